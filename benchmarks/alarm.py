@@ -11,8 +11,9 @@ import numpy as np
 from river import drift
 
 from benchmarks.alarm_cases import DATA, WEEK, Series, biased, central_park, house, tripled
-from pipeline.clock import DAY, HOUR
-from pipeline.engine import Engine, Forecasts, Names, Readings
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import DAY, HOUR
+from pipeline.engine import Engine
 from pipeline.insight import Insights
 from pipeline.settings import Settings
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from sklearn.linear_model import Ridge
 
-from pipeline.clock import DAY, MINUTE
+from pipeline.core.clock import DAY, MINUTE
 from tests.support.machine import DATA
 
 STEP, STEPS, LAGS = 10 * MINUTE, 12, 12

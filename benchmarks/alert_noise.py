@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.alarm_cases import WEEK, central_park, house, tripled
-from pipeline.clock import DAY, HOUR, MINUTE
+from pipeline.core.clock import DAY, HOUR, MINUTE
+from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import Engine
-from pipeline.facts import Forecast, Reading
 from pipeline.insight import Insights
 from pipeline.report.exposition import render
 from pipeline.report.insight_gauges import insight_gauges

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline.clock import DAY, MINUTE, format_time, wall_time
-from pipeline.engine import Forecasts, Names, Readings
-from pipeline.facts import Forecast, Reading
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import DAY, MINUTE, format_time, wall_time
+from pipeline.core.facts import Forecast, Reading
 from pipeline.store.archive import Archive
 from tests.support.service import message
 

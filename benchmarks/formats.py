@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pipeline.clock import HOUR, format_time
+from pipeline.core.clock import HOUR, format_time
+from pipeline.core.facts import Forecast
 from pipeline.decode import Decoder
-from pipeline.facts import Forecast
 from pipeline.settings import parse_settings
 
 NOW = 1_768_469_400_000

@@ -6,7 +6,7 @@ import tracemalloc
 
 from benchmarks.fleet import Fleet, add_to
 from benchmarks.measure import print_table
-from pipeline.clock import DAY, HOUR
+from pipeline.core.clock import DAY, HOUR
 from pipeline.engine import Engine
 from pipeline.insight import Insights
 from pipeline.settings import Settings

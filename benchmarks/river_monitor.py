@@ -19,7 +19,7 @@ from prometheus_client.core import GaugeMetricFamily
 from river import metrics, stats, utils
 
 from benchmarks.fleet import Fleet
-from pipeline.clock import DAY
+from pipeline.core.clock import DAY
 
 STEP_SECONDS, WINDOW = 300, 288
 THRESHOLDS = {"temperature": 1, "humidity": 10}

@@ -25,7 +25,7 @@ from benchmarks.measure import (
     wait_until_idle,
 )
 from pipeline import Forecast, Reading, load_settings, parse_settings
-from pipeline.clock import DAY, MINUTE, wall_time
+from pipeline.core.clock import DAY, MINUTE, wall_time
 from tests.support.broker import Mosquitto
 from tests.support.machine import free_port, is_listening, wait_for
 from tests.support.oracle import expected_rows

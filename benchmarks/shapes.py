@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.fleet import Fleet, add_to
 from benchmarks.measure import print_table, seconds
 from pipeline import Engine, parse_settings
-from pipeline.clock import HOUR, MINUTE
-from pipeline.engine import Names, Readings
+from pipeline.core.batches import Names, Readings
+from pipeline.core.clock import HOUR, MINUTE
 
 
 def ten_hertz(days):

@@ -7,19 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pipeline.classic import calculate_metrics
+    from pipeline.core.facts import Forecast, Reading
     from pipeline.engine import Engine
-    from pipeline.facts import Forecast, Reading
+    from pipeline.engine.classic import calculate_metrics
     from pipeline.mqtt.publisher import Publisher
     from pipeline.report.rows import score_rows
     from pipeline.settings import load_settings, parse_settings
 
 _HOMES = {
     "Engine": "engine",
-    "Forecast": "facts",
+    "Forecast": "core.facts",
     "Publisher": "mqtt.publisher",
-    "Reading": "facts",
-    "calculate_metrics": "classic",
+    "Reading": "core.facts",
+    "calculate_metrics": "engine.classic",
     "load_settings": "settings",
     "parse_settings": "settings",
     "score_rows": "report.rows",

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from sklearn import metrics
 
 import pipeline
-from pipeline.clock import MINUTE
+from pipeline.core.clock import MINUTE
 
 
 @pytest.mark.parametrize("seed", range(5))

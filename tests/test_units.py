@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.units import convert
+from pipeline.core.units import convert
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import sys
 import click
 
 from pipeline.cli import backup, check_config, demo, evaluate, export, import_files, inspect, run
-from pipeline.errors import MonitorError
+from pipeline.core.errors import MonitorError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -32,7 +32,7 @@ def main() -> None:
     try:
         commands(prog_name="forecast-monitor")
     except MonitorError as error:
-        from pipeline.text import printable
+        from pipeline.core.text import printable
 
         click.echo(f"error: {printable(str(error))}", err=True)
         sys.exit(error.exit_status)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from pipeline.cli import file_options, options
-from pipeline.clock import END, Duration, format_time
+from pipeline.core.clock import END, Duration, format_time
 
 
 def _window(_context: click.Context, _option: click.Parameter, text: str) -> Duration | None:
@@ -63,13 +63,13 @@ def evaluate(
     from pipeline.files.progress import tell
     from pipeline.files.remarks import for_files, remark_on
     from pipeline.insight import Findings, Insights
-    from pipeline.page.report_file import check_target, write_page
     from pipeline.report.csv_text import write_scores
     from pipeline.report.insight_rows import insight_document
     from pipeline.report.insight_terminal import render_findings
     from pipeline.report.rows import Rows
     from pipeline.report.terminal import render_reports
     from pipeline.settings import load_settings
+    from pipeline.web.page.report_file import check_target, write_page
 
     if alarms and output == "csv":
         raise click.UsageError("--alarms needs --format table or json")

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from pipeline.cli import options
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 _OTHER_FORMS = {".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods", ".tsv", ".gz", ".zip", ".feather"}
 

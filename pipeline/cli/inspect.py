@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipeline.cli import options
-from pipeline.errors import InputError
-from pipeline.text import printable
+from pipeline.core.errors import InputError
+from pipeline.core.text import printable
 
 if TYPE_CHECKING:
     from pipeline.settings import Settings
@@ -81,11 +81,11 @@ def _one_message(
 ) -> None:
     from zoneinfo import ZoneInfo
 
-    from pipeline.clock import BEGINNING, wall_time
+    from pipeline.core.clock import BEGINNING, wall_time
     from pipeline.decode import Decoder
     from pipeline.decode.times import parse_time
-    from pipeline.survey.single import decode_as
-    from pipeline.survey.verdict import judge
+    from pipeline.discover.single import decode_as
+    from pipeline.discover.verdict import judge
 
     received = parse_time(arrival, ZoneInfo(settings.timezone), BEGINNING) if arrival else wall_time()
     if received is None:
@@ -125,9 +125,9 @@ def _survey(settings: "Settings", topic_filter: str, seconds: float, as_json: bo
     from dataclasses import asdict
 
     from pipeline.decode.topics import Pattern
+    from pipeline.discover.findings import Survey
+    from pipeline.discover.listen import listen
     from pipeline.settings.sources import check_topic
-    from pipeline.survey.findings import Survey
-    from pipeline.survey.listen import listen
 
     try:
         check_topic(topic_filter)

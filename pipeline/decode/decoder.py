@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from pipeline.clock import BEGINNING
+from pipeline.core.clock import BEGINNING
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Kind
 from pipeline.decode.outcome import Decoded
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.reader import Route, SourceReader
 from pipeline.decode.topics import disjoint_filters
-from pipeline.drops import Reason
-from pipeline.facts import Kind
 from pipeline.settings import Pairing, ReadingSource, Settings
 
 Routes = list[tuple[SourceReader, Route]]

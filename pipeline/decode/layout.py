@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec import UNSET
 
-from pipeline.clock import BEGINNING
+from pipeline.core.clock import BEGINNING
+from pipeline.core.drops import Reason
 from pipeline.decode.names import Namer
 from pipeline.decode.native import UNITS, ZONE, Record
 from pipeline.decode.outcome import Decoded, UnusableError, glimpse
@@ -20,7 +21,6 @@ from pipeline.decode.presets.base import Preset
 from pipeline.decode.presets.context import PROBE, Context, Memory
 from pipeline.decode.rows import gather_forecasts
 from pipeline.decode.times import parse_time
-from pipeline.drops import Reason
 from pipeline.settings import ForecastSource, Settings
 from pipeline.settings.sources import Source
 

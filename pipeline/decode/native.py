@@ -9,14 +9,14 @@ from math import isfinite
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Forecast, Reading
+from pipeline.core.units import converter
 from pipeline.decode.outcome import Decoded, UnusableError, glimpse
 from pipeline.decode.times import parse_step, parse_time, parse_times
 from pipeline.decode.values import parse_name, parse_number, parse_numbers
-from pipeline.drops import Reason
-from pipeline.facts import Forecast, Reading
 from pipeline.settings import Settings
 from pipeline.settings.sources import Source
-from pipeline.units import converter
 
 Record = dict[Any, Any]
 Columns = dict[str, list[Any]]

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from pipeline.drops import Drop, Reason
-from pipeline.facts import Fact, Kind
+from pipeline.core.drops import Drop, Reason
+from pipeline.core.facts import Fact, Kind
 
 
 class Decoded(Struct, gc=False):

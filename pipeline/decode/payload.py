@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from pipeline.core.drops import Reason
 from pipeline.decode.outcome import UnusableError
-from pipeline.drops import Reason
 from pipeline.settings import Limits
 
 _read_json = msgspec.json.Decoder().decode

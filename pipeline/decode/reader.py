@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Forecast, Kind
 from pipeline.decode.layout import Layout
 from pipeline.decode.native import NativeReader, keep_points, limit_quantiles
 from pipeline.decode.outcome import Decoded, UnusableError, glimpse
@@ -9,8 +11,6 @@ from pipeline.decode.payload import bounded_records, parse_payload
 from pipeline.decode.presets import PRESETS
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.topics import Pattern
-from pipeline.drops import Reason
-from pipeline.facts import Forecast, Kind
 from pipeline.settings import ForecastSource, ReadingSource, Settings
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import UNSET
 
+from pipeline.core.drops import Reason
 from pipeline.decode.native import UNITS, Record
 from pipeline.decode.outcome import Decoded, glimpse
-from pipeline.drops import Reason
 
 _HEADING = ("model", "sensor", "issued", "step", "version")
 

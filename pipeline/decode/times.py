@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 
-from pipeline.clock import BEGINNING, EPOCH, Duration
+from pipeline.core.clock import BEGINNING, EPOCH, Duration
 
 UNIX_UNITS = ((10**11, 10**9), (10**14, 10**6), (10**17, 10**3), (10**21, 1))
 """(bound, nanoseconds in the unit): a Unix time is in the first unit whose bound is over its magnitude.

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct, convert
 
+from pipeline.core.drops import Reason
 from pipeline.decode.outcome import Decoded, UnusableError, glimpse
-from pipeline.drops import Reason
 
 _LONGEST_NUMBER = 400
 

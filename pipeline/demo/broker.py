@@ -7,7 +7,7 @@ import threading
 from functools import partial
 from typing import Any
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 _CONFIG = {
     "listeners": {"default": {"type": "external"}},

@@ -6,10 +6,10 @@ from typing import Any
 
 from paho.mqtt.client import Client, WebsocketConnectionError
 
-from pipeline.clock import wall_time
+from pipeline.core.clock import wall_time
+from pipeline.core.errors import MonitorError
 from pipeline.demo.story import Story
 from pipeline.demo.weather import CREDIT
-from pipeline.errors import MonitorError
 from pipeline.mqtt.client import V311, connect, new_client
 from pipeline.settings import Mqtt
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pipeline.engine.arrays import Floats, Ints
+from pipeline.core.arrays import Floats, Ints
 
 STEPS = 12
 LEVELS = (0.1, 0.9)

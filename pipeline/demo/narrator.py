@@ -12,14 +12,14 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from pipeline.clock import format_time, wall_time
+from pipeline.core.clock import format_time, wall_time
+from pipeline.core.text import printable
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.story import Story
 from pipeline.demo.weather import CREDIT
 from pipeline.engine import Report
 from pipeline.report.terminal import format_score, render_reports
 from pipeline.service.monitor import Monitor
-from pipeline.text import printable
 
 _HORIZONS = (1, 2, 3, 6, 12)
 _HEADINGS = {"mae": "MAE", "bias": "bias", "accuracy": "accuracy"}

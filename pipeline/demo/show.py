@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from itertools import count
 from tempfile import TemporaryDirectory
 
-from pipeline.clock import DAY, HOUR, wall_time
+from pipeline.core.clock import DAY, HOUR, wall_time
 from pipeline.demo.broker import start_broker
 from pipeline.demo.feed import HISTORY, open_client, publish
 from pipeline.demo.forecasters import SIZES

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.clock import HOUR, format_time
+from pipeline.core.arrays import Floats
+from pipeline.core.clock import HOUR, format_time
 from pipeline.demo.forecasters import LEVELS, MEMORY, TRAINING, Ridge, seasonal
 from pipeline.demo.weather import AIRPORTS, VARIABLES, Weather
-from pipeline.engine.arrays import Floats
 
 
 class Release(NamedTuple):

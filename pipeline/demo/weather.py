@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from pipeline.engine.arrays import Floats
+from pipeline.core.arrays import Floats
 
 AIRPORTS = ("newark", "jfk", "laguardia")
 VARIABLES = ("temperature", "humidity")

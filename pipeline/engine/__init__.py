@@ -6,9 +6,8 @@ the cached `spans` that nothing has touched, and finishes them with `scores` and
 """
 
 from pipeline.engine.admission import Receipt
-from pipeline.engine.batches import Forecasts, Names, Readings
 from pipeline.engine.core import Engine
 from pipeline.engine.ledger import Pairs
 from pipeline.engine.rollups import Report, Table
 
-__all__ = ["Engine", "Forecasts", "Names", "Pairs", "Readings", "Receipt", "Report", "Table"]
+__all__ = ["Engine", "Pairs", "Receipt", "Report", "Table"]

@@ -5,11 +5,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, END, MINUTE, format_time
-from pipeline.drops import Reason
-from pipeline.engine.arrays import Bools, Floats, Ints, has_value
-from pipeline.engine.batches import Forecasts, Names, Readings
-from pipeline.facts import Fact, Forecast
+from pipeline.core.arrays import Bools, Floats, Ints, has_value
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import BEGINNING, END, MINUTE, format_time
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Fact, Forecast
 from pipeline.settings import Settings
 
 CLOCK_SLACK = 5 * MINUTE

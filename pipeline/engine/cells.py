@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.engine.arrays import Ints, is_in, narrow
+from pipeline.core.arrays import Ints, is_in, narrow
 from pipeline.engine.keys import key_of, split_key
 
 

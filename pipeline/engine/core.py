@@ -8,18 +8,18 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, END, Duration
-from pipeline.drops import Reason
+from pipeline.core.arrays import Bools, Floats, Ints, groups, has_value
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import BEGINNING, END, Duration
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Fact, Forecast, Reading
 from pipeline.engine.admission import Receipt, check_fact, screen_forecasts, screen_readings
-from pipeline.engine.arrays import Bools, Floats, Ints, groups, has_value
-from pipeline.engine.batches import Forecasts, Names, Readings
 from pipeline.engine.ledger import Ledger, Pairs
 from pipeline.engine.model_book import ModelBook
 from pipeline.engine.rollups import DueCells, Report, window_label
 from pipeline.engine.roster import Roster
 from pipeline.engine.shard import Shard
 from pipeline.engine.timeline import Put
-from pipeline.facts import Fact, Forecast, Reading
 from pipeline.settings import Pairing, Settings
 
 

@@ -5,8 +5,8 @@ Keys of different sensors lie further apart than any tolerance, so a search need
 
 import numpy as np
 
-from pipeline.clock import BEGINNING
-from pipeline.engine.arrays import Ints
+from pipeline.core.arrays import Ints
+from pipeline.core.clock import BEGINNING
 
 SLOTS = 512
 """Sensors in a shard. More would share numpy's overhead better; fewer would make a query cheaper."""

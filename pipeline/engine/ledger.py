@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, DAY, END, SECOND
-from pipeline.engine.arrays import Bools, Floats, Ints, groups, has_value
-from pipeline.engine.batches import Forecasts, Names
+from pipeline.core.arrays import Bools, Floats, Ints, groups, has_value
+from pipeline.core.batches import Forecasts, Names
+from pipeline.core.clock import BEGINNING, DAY, END, SECOND
 from pipeline.engine.keys import SLOTS
 from pipeline.engine.points import Points
 from pipeline.engine.rollups import DueCells

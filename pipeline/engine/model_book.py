@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, END
-from pipeline.drops import Reason
+from pipeline.core.arrays import Bools, Ints, groups, has_value
+from pipeline.core.batches import Forecasts
+from pipeline.core.clock import BEGINNING, END
+from pipeline.core.drops import Reason
 from pipeline.engine.admission import Receipt
-from pipeline.engine.arrays import Bools, Ints, groups, has_value
-from pipeline.engine.batches import Forecasts
 from pipeline.engine.ledger import Ledger
 from pipeline.engine.shard import Shard
 from pipeline.engine.steps import StepCensus

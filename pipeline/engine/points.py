@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from pipeline.clock import BEGINNING
-from pipeline.engine.admission import first_values
-from pipeline.engine.arrays import (
+from pipeline.core.arrays import (
     Bools,
     Floats,
     Ints,
@@ -15,7 +13,9 @@ from pipeline.engine.arrays import (
     run_starts,
     stable_order,
 )
-from pipeline.engine.batches import Forecasts
+from pipeline.core.batches import Forecasts
+from pipeline.core.clock import BEGINNING
+from pipeline.engine.admission import first_values
 from pipeline.engine.cells import Cells
 from pipeline.engine.keys import SLOTS, key_of, split_key
 from pipeline.engine.recency import Recency

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from pipeline.core.arrays import Bools, Floats, Ints, has_value, is_in, last_values, narrow
 from pipeline.engine.admission import first_values
-from pipeline.engine.arrays import Bools, Floats, Ints, has_value, is_in, last_values, narrow
 from pipeline.engine.keys import SLOTS, key_of
 from pipeline.engine.recency import Recency
 from pipeline.engine.timeline import Timeline

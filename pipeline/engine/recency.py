@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pipeline.clock import BEGINNING
-from pipeline.engine.arrays import Bools, Floats, Ints, ranges, run_starts
+from pipeline.core.arrays import Bools, Floats, Ints, ranges, run_starts
+from pipeline.core.clock import BEGINNING
 from pipeline.engine.keys import SLOTS, key_of, split_key
 
 _REMEMBERED = 48

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.clock import Duration
-from pipeline.engine.arrays import Floats, Ints, run_starts
-from pipeline.engine.batches import Names
+from pipeline.core.arrays import Floats, Ints, run_starts
+from pipeline.core.batches import Names
+from pipeline.core.clock import Duration
 from pipeline.engine.scores import AVERAGED, SCORES, Totals, finish
 from pipeline.engine.sums import Field
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.engine.arrays import Bools, Ints, groups
-from pipeline.engine.batches import Names
+from pipeline.core.arrays import Bools, Ints, groups
+from pipeline.core.batches import Names
 from pipeline.engine.keys import SLOTS
 from pipeline.engine.shard import Shard
 from pipeline.settings import Settings

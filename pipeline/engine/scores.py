@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.engine.arrays import Floats
+from pipeline.core.arrays import Floats
 from pipeline.engine.sums import Field, Sums
 from pipeline.settings import Model
 

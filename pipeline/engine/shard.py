@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.engine.arrays import Ints
+from pipeline.core.arrays import Ints
 from pipeline.engine.keys import SLOTS
 from pipeline.engine.reading_log import ReadingLog
 from pipeline.settings import Pairing

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline.engine.arrays import Ints
+from pipeline.core.arrays import Ints
 from pipeline.engine.sums import Sums, merge
 
 Span = tuple[int, int]

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, MINUTE
-from pipeline.engine.arrays import Ints, groups, narrow
+from pipeline.core.arrays import Ints, groups, narrow
+from pipeline.core.clock import BEGINNING, MINUTE
 from pipeline.engine.timeline import Timeline
 
 UNDECLARED = 1 << 62

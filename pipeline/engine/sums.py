@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from pipeline.engine.arrays import Bools, Floats, Ints
+from pipeline.core.arrays import Bools, Floats, Ints
 
 Sums = Floats
 """Shaped (fields, variables, cells). Cells that are missing at the end are empty."""

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.clock import BEGINNING, END
-from pipeline.engine.arrays import Ints, ranges, stable_order
+from pipeline.core.arrays import Ints, ranges, stable_order
+from pipeline.core.clock import BEGINNING, END
 
 Columns = tuple[NDArray[Any], ...]
 """The first column is the time. Rows run along each column's last axis.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.clock import DAY, HOUR, MINUTE
-from pipeline.engine.arrays import Floats, Ints, groups, stable_order
+from pipeline.core.arrays import Floats, Ints, groups, stable_order
+from pipeline.core.clock import DAY, HOUR, MINUTE
 from pipeline.engine.keys import SLOT_SHIFT, SLOTS, key_of
 from pipeline.engine.timeline import Timeline
 from pipeline.settings import Pairing

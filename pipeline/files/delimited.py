@@ -14,13 +14,13 @@ from typing import IO, NamedTuple
 import numpy as np
 import polars as pl
 
-from pipeline.drops import Reason
-from pipeline.engine.arrays import Ints
-from pipeline.errors import InputError
+from pipeline.core.arrays import Ints
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
+from pipeline.core.units import unit_named
 from pipeline.files.findings import Findings, quoted
 from pipeline.files.layout import Layout, NoHeaderError
 from pipeline.files.piece import PIECE_BYTES, Guide, LayOut, Piece
-from pipeline.units import unit_named
 
 _SEPARATORS = ",;\t|"
 _TOP_LINES = 200

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pipeline.engine.arrays import Bools, Ints
-from pipeline.errors import InputError
+from pipeline.core.arrays import Bools, Ints
+from pipeline.core.errors import InputError
 from pipeline.files.findings import listing, quoted
 from pipeline.files.hints import Hints
 from pipeline.files.piece import Piece

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline.drops import Reason
-from pipeline.engine.arrays import Ints
+from pipeline.core.arrays import Ints
+from pipeline.core.drops import Reason
 
 _EXAMPLES = 3
 _REMEDIES = {

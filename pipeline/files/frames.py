@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pipeline.clock import format_duration
-from pipeline.engine import Forecasts, Names, Pairs, Readings
-from pipeline.engine.arrays import Floats, Ints
+from pipeline.core.arrays import Floats, Ints
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import format_duration
+from pipeline.engine import Pairs
 from pipeline.settings import Settings
 
 _TIME = pl.Datetime("ms", "UTC")

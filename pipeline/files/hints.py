@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from zoneinfo import available_timezones
 
-from pipeline.clock import HOUR, MINUTE
-from pipeline.errors import InputError
-from pipeline.facts import Kind
+from pipeline.core.clock import HOUR, MINUTE
+from pipeline.core.errors import InputError
+from pipeline.core.facts import Kind
+from pipeline.core.units import converter
 from pipeline.files.words import ROLES
 from pipeline.settings import Settings
-from pipeline.units import converter
 
 Zone = str | int
 """A name such as Europe/Berlin, or a fixed offset from UTC."""

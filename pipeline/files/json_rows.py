@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from pipeline.drops import Reason
-from pipeline.errors import InputError
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
 from pipeline.files.findings import Findings
 from pipeline.files.piece import PIECE_ROWS, Guide, Piece
 

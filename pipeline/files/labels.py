@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
+from pipeline.core.units import converter, unit_named
 from pipeline.files import words
 from pipeline.files.hints import Hints
-from pipeline.units import converter, unit_named
 
 BRACKETS = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*+)[)\]]")
 _EDGE = r"(?:(?<![^\W\d_])|(?![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))"

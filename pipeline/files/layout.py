@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pipeline.core.errors import InputError
 from pipeline.decode.presets.frames import nixtla_columns
-from pipeline.errors import InputError
 from pipeline.files import words
 from pipeline.files.findings import listing
 from pipeline.files.hints import Hints

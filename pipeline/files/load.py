@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, wall_time
-from pipeline.engine import Engine, Forecasts, Readings, Receipt
-from pipeline.engine.arrays import has_value
-from pipeline.errors import InputError
-from pipeline.facts import Kind
+from pipeline.core.arrays import has_value
+from pipeline.core.batches import Forecasts, Readings
+from pipeline.core.clock import BEGINNING, wall_time
+from pipeline.core.errors import InputError
+from pipeline.core.facts import Kind
+from pipeline.engine import Engine, Receipt
 from pipeline.files.findings import Findings
 from pipeline.files.hints import Hints
 from pipeline.files.progress import progress, tell

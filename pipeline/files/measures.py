@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from pipeline.core.arrays import Bools, Floats, Ints
+from pipeline.core.batches import Names
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
+from pipeline.core.units import convert
 from pipeline.decode.presets.context import HOTTEST_AIR
-from pipeline.drops import Reason
-from pipeline.engine import Names
-from pipeline.engine.arrays import Bools, Floats, Ints
-from pipeline.errors import InputError
 from pipeline.files.findings import Findings, listing, quoted
 from pipeline.files.hints import Hints
 from pipeline.files.labels import Label, Vocabulary
 from pipeline.files.layout import Values
 from pipeline.files.numbers import decimal_mark, first_unclear, parse_numbers
 from pipeline.files.piece import Piece
-from pipeline.units import convert
 
 _SAMPLE = 2000
 _FOREIGN_UNIT = re.compile(r"(?i)fahrenheit|kelvin|(?:[°º]|deg) ?F\b|\bunits?\W+[FK]\b")

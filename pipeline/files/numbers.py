@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.engine.arrays import Floats, Ints
+from pipeline.core.arrays import Floats, Ints
 
 _NUMBER_AND_UNIT = (
     r"^(?<number>[+-]?[\d.,' ]*\d\.?(?:[eE][+-]?\d+)?|(?i:[+-]?(?:nan|inf|infinity)))\s*(?<unit>\D*)$"

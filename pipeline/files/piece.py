@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pipeline.engine.arrays import Ints
+from pipeline.core.arrays import Ints
 from pipeline.files.layout import Layout
 
 LayOut = Callable[[Sequence[str]], Layout]

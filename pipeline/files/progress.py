@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pipeline.text import printable
+from pipeline.core.text import printable
 
 
 def tell(remark: str) -> None:

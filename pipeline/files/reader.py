@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pipeline.drops import Reason
-from pipeline.engine import Forecasts, Names, Readings
-from pipeline.engine.arrays import Bools, Floats, Ints, has_value
-from pipeline.errors import InputError
+from pipeline.core.arrays import Bools, Floats, Ints, has_value
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
 from pipeline.files import words
 from pipeline.files.doubts import Doubts
 from pipeline.files.findings import Findings, listing, quoted

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.clock import format_time
+from pipeline.core.clock import format_time
 from pipeline.engine import Engine, Report
 from pipeline.files.findings import listing
 from pipeline.files.progress import tell

@@ -15,7 +15,7 @@ import chardet
 import numpy as np
 import polars as pl
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.files.delimited import read_delimited
 from pipeline.files.findings import Findings
 from pipeline.files.json_rows import JSON_START, read_json

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pipeline.clock import BEGINNING, DAY, SECOND
+from pipeline.core.arrays import Bools, Ints
+from pipeline.core.clock import BEGINNING, DAY, SECOND
+from pipeline.core.errors import InputError
 from pipeline.decode.times import EARLIEST, LATEST, UNIX_UNITS
-from pipeline.engine.arrays import Bools, Ints
-from pipeline.errors import InputError
 from pipeline.files.hints import zone_named
 
 SHORT_DATE = r"^\s*(?:[A-Za-z]{3},? )?(\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d?))(?:\D|$)"

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pipeline.clock import DAY, SECOND
+from pipeline.core.arrays import Bools, Ints
+from pipeline.core.clock import DAY, SECOND
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
 from pipeline.decode.times import LATEST, parse_step
-from pipeline.drops import Reason
-from pipeline.engine.arrays import Bools, Ints
-from pipeline.errors import InputError
 from pipeline.files import words
 from pipeline.files.findings import Findings, listing, quoted
 from pipeline.files.hints import Hints, Zone, zone_named

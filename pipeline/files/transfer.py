@@ -7,12 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.clock import BEGINNING, END, wall_time
-from pipeline.drops import Reason
-from pipeline.engine import Engine, Forecasts, Readings, Receipt
-from pipeline.engine.arrays import Ints
-from pipeline.errors import InputError
-from pipeline.facts import Kind
+from pipeline.core.arrays import Ints
+from pipeline.core.batches import Forecasts, Readings
+from pipeline.core.clock import BEGINNING, END, wall_time
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
+from pipeline.core.facts import Kind
+from pipeline.engine import Engine, Receipt
 from pipeline.files.findings import listing
 from pipeline.files.frames import EMPTY_PAIRS, forecasts_frame, pairs_frame, readings_frame
 from pipeline.files.labels import is_convertible

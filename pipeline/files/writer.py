@@ -10,7 +10,7 @@ from typing import IO
 
 import polars as pl
 
-from pipeline.errors import InputError, MonitorError
+from pipeline.core.errors import InputError, MonitorError
 from pipeline.report.csv_text import guard
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from pipeline.clock import DAY
-from pipeline.engine.arrays import Bools, Ints
+from pipeline.core.arrays import Bools, Ints
+from pipeline.core.clock import DAY
 from pipeline.files.hints import Zone
 
 

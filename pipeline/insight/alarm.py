@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.clock import HOUR
+from pipeline.core.clock import HOUR
 from pipeline.engine import Engine
 from pipeline.engine.ledger import Ledger
 from pipeline.engine.timeline import Timeline

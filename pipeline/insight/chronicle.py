@@ -13,8 +13,8 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.clock import BEGINNING, DAY, HOUR
-from pipeline.engine.arrays import Bools, Ints
+from pipeline.core.arrays import Bools, Ints
+from pipeline.core.clock import BEGINNING, DAY, HOUR
 from pipeline.engine.timeline import Timeline
 from pipeline.insight.work import Work
 

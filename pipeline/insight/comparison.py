@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, Duration
+from pipeline.core.arrays import Floats, Ints, groups, run_starts, stable_order
+from pipeline.core.clock import BEGINNING, Duration
 from pipeline.engine import Engine
-from pipeline.engine.arrays import Floats, Ints, groups, run_starts, stable_order
 from pipeline.engine.keys import SLOTS
 from pipeline.engine.ledger import Ledger
 from pipeline.engine.rollups import window_label

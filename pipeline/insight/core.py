@@ -6,7 +6,7 @@ What is kept between calls only saves work. Not thread-safe, and only one `Insig
 from collections.abc import Sequence
 from operator import attrgetter
 
-from pipeline.clock import DAY, Duration
+from pipeline.core.clock import DAY, Duration
 from pipeline.engine import Engine
 from pipeline.engine.ledger import Ledger
 from pipeline.engine.shard import Shard

@@ -11,9 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, DAY, END, HOUR, MINUTE, SECOND, format_duration, format_time
+from pipeline.core.arrays import Floats, Ints, groups
+from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE, SECOND, format_duration, format_time
+from pipeline.core.units import convert
 from pipeline.engine import Engine
-from pipeline.engine.arrays import Floats, Ints, groups
 from pipeline.engine.keys import SLOTS
 from pipeline.engine.ledger import Ledger
 from pipeline.engine.shard import Shard
@@ -22,7 +23,6 @@ from pipeline.engine.truth import Rule
 from pipeline.insight.faults import describe_offset
 from pipeline.insight.results import Cause, Diagnosis
 from pipeline.insight.work import Work
-from pipeline.units import convert
 
 _SAMPLE_ROWS = 50_000
 _ZONE_GRID = 30 * MINUTE

@@ -6,8 +6,8 @@ from typing import get_args
 
 import numpy as np
 
-from pipeline.clock import DAY, HOUR, MINUTE, format_duration
-from pipeline.engine.arrays import Bools
+from pipeline.core.arrays import Bools
+from pipeline.core.clock import DAY, HOUR, MINUTE, format_duration
 from pipeline.engine.shard import Shard
 from pipeline.engine.timeline import Timeline
 from pipeline.insight.chronicle import HOURS, Chronicle, Day, Digest, Spell

@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
-from pipeline.clock import HOUR, MINUTE
-from pipeline.engine.arrays import Floats, Ints, stable_order
+from pipeline.core.arrays import Floats, Ints, stable_order
+from pipeline.core.clock import HOUR, MINUTE
 from pipeline.engine.shard import Shard
 from pipeline.engine.timeline import Columns
 from pipeline.insight.chronicle import Digest, hour_of

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from pipeline.engine.arrays import Floats
+from pipeline.core.arrays import Floats
 
 _FEWEST_WAVES, _MOST_WAVES = 2, 16
 _INDEPENDENT_VALUES_A_WAVE = 5

@@ -7,7 +7,7 @@ was, the sooner a sound hour tells that it is over. An hour without pairs change
 
 import numpy as np
 
-from pipeline.engine.arrays import Bools
+from pipeline.core.arrays import Bools
 from pipeline.insight.chronicle import Digest
 
 _SMALLEST_FAULT = 0.9

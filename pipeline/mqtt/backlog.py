@@ -6,7 +6,7 @@ that come before the answer. A round that brings none, or fewer than an earlier 
 broker's window, so the queue is empty. No message is published, so a read-only account is enough.
 """
 
-from pipeline.clock import SECOND
+from pipeline.core.clock import SECOND
 
 PING_EVERY = 2 * SECOND
 LONGEST_WAIT = 30 * SECOND

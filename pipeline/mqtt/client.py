@@ -8,7 +8,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.settings import Mqtt
 from pipeline.settings.schema import BROKER_PORTS
 

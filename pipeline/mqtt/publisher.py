@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.clock import Duration
+from pipeline.core.clock import Duration
 from pipeline.mqtt.client import V311, connect, new_client
 from pipeline.settings import Mqtt
 

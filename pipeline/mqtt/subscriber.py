@@ -15,13 +15,13 @@ from msgspec import Struct
 from paho.mqtt.client import ConnectFlags, WebsocketConnectionError
 from paho.mqtt.reasoncodes import ReasonCode
 
-from pipeline.clock import BEGINNING, DAY, SECOND
-from pipeline.errors import InputError
+from pipeline.core.clock import BEGINNING, DAY, SECOND
+from pipeline.core.errors import InputError
+from pipeline.core.threads import in_background
 from pipeline.mqtt.backlog import Backlog
 from pipeline.mqtt.client import V5, V311, connect, new_client, protocols
 from pipeline.mqtt.wire import BulkClient, Message
 from pipeline.settings import Settings
-from pipeline.threads import in_background
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, HOUR, SECOND
-from pipeline.engine import Engine, Names, Report
-from pipeline.engine.arrays import Bools, Floats
+from pipeline.core.arrays import Bools, Floats
+from pipeline.core.batches import Names
+from pipeline.core.clock import BEGINNING, HOUR, SECOND
+from pipeline.engine import Engine, Report
 from pipeline.engine.ledger import Ledger
 from pipeline.engine.recency import Recency
 from pipeline.engine.scores import SCORES

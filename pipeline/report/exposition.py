@@ -10,8 +10,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from pipeline.engine import Names
-from pipeline.engine.arrays import Floats
+from pipeline.core.arrays import Floats
+from pipeline.core.batches import Names
 
 
 class View(IntEnum):

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from pipeline.engine import Names
+from pipeline.core.batches import Names
 from pipeline.insight import Comparison, Findings
 from pipeline.report.exposition import Gauge, View, label_text
 from pipeline.report.score_gauges import horizon_labels, unit_suffix

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from pipeline.clock import SECOND, format_time
+from pipeline.core.clock import SECOND, format_time
 from pipeline.insight import Alarm, Comparison, Diagnosis, Episode, Fault, Findings
 from pipeline.report.rows import Row
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from pipeline.clock import format_time
+from pipeline.core.clock import format_time
+from pipeline.core.text import printable
 from pipeline.insight import Comparison, Episode, Fault, Findings
-from pipeline.text import printable
 
 _MOST_LINES = 10
 

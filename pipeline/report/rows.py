@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.clock import SECOND
+from pipeline.core.arrays import Floats, Ints, groups
+from pipeline.core.clock import SECOND
 from pipeline.engine import Engine, Report, Table
-from pipeline.engine.arrays import Floats, Ints, groups
 from pipeline.engine.scores import SCORE_NAMES, SCORES
 
 Row = dict[str, Any]

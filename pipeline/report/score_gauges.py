@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from pipeline.clock import format_duration
+from pipeline.core.clock import format_duration
 from pipeline.engine import Report, Table
 from pipeline.engine.scores import DERIVED_HELP, SCORES
 from pipeline.report.exposition import Gauge, View, label_text

@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, SECOND
+from pipeline.core.arrays import Bools
+from pipeline.core.clock import BEGINNING, SECOND
 from pipeline.engine import Engine, Report
-from pipeline.engine.arrays import Bools
 from pipeline.report.data_gauges import forecast_gauges, reading_gauges, setting_gauges
 from pipeline.report.exposition import Gauge, View, fit, render
 from pipeline.report.score_gauges import score_gauges

@@ -11,10 +11,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from pipeline.clock import format_duration
+from pipeline.core.clock import format_duration
+from pipeline.core.text import printable
 from pipeline.engine import Report, Table
 from pipeline.settings import Settings
-from pipeline.text import printable
 
 _HEADINGS = {
     "pairs": "pairs",

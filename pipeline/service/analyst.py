@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from itertools import chain, islice
 
-from pipeline.clock import HOUR, MINUTE, SECOND
+from pipeline.core.clock import HOUR, MINUTE, SECOND
 from pipeline.engine import Engine
 from pipeline.insight import Findings, Insights
 

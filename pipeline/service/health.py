@@ -8,8 +8,8 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from pipeline.drops import Reason
-from pipeline.facts import Kind
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Kind
 from pipeline.service.monitor import Monitor
 from pipeline.service.tally import OUTCOMES
 

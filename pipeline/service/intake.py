@@ -3,10 +3,10 @@
 import zlib
 from collections.abc import Sequence
 
-from pipeline.clock import BEGINNING, MINUTE
+from pipeline.core.clock import BEGINNING, MINUTE
+from pipeline.core.drops import Drop, Reason
+from pipeline.core.facts import Fact, Forecast, Reading
 from pipeline.decode import Decoded
-from pipeline.drops import Drop, Reason
-from pipeline.facts import Fact, Forecast, Reading
 from pipeline.mqtt.wire import LARGEST_PACKET, REDELIVERED, RETAINED, Message
 from pipeline.service.tally import Tally
 from pipeline.store.archive import Archive, Stamped

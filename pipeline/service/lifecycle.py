@@ -6,10 +6,10 @@ import sys
 import time
 from collections.abc import Callable
 
+from pipeline.core.text import printable
 from pipeline.service.monitor import Monitor
 from pipeline.service.tuning import tune_process
 from pipeline.settings import Settings
-from pipeline.text import printable
 from pipeline.web.server import start_server
 
 log = logging.getLogger(__name__)

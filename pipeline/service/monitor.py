@@ -11,13 +11,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from pipeline.clock import BEGINNING, MINUTE, wall_time
+from pipeline.core.clock import BEGINNING, MINUTE, wall_time
+from pipeline.core.errors import MonitorError
 from pipeline.decode import Decoded
 from pipeline.engine import Engine
-from pipeline.errors import MonitorError
-from pipeline.fetch import Fetcher
 from pipeline.mqtt.subscriber import Session, Subscriber
 from pipeline.service.analyst import Analyst
+from pipeline.service.fetch import Fetcher
 from pipeline.service.identity import load_session
 from pipeline.service.intake import Intake
 from pipeline.service.tally import Tally

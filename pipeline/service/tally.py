@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipeline.core.batches import Readings
+from pipeline.core.drops import Drop, Reason
+from pipeline.core.facts import Kind
 from pipeline.decode import Decoded
-from pipeline.drops import Drop, Reason
-from pipeline.engine import Readings
-from pipeline.facts import Kind
 from pipeline.store.archive import Receipts
 from pipeline.store.records import Entry
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from pipeline.clock import Duration
+from pipeline.core.clock import Duration
 
 
 class Section(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -15,8 +15,8 @@ import msgspec
 import yaml
 from msgspec import inspect as types
 
-from pipeline.clock import Duration
-from pipeline.errors import InputError
+from pipeline.core.clock import Duration
+from pipeline.core.errors import InputError
 from pipeline.settings.base import Secret
 from pipeline.settings.schema import Settings
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec import UNSET, Meta, UnsetType, field
 from platformdirs import user_data_path
 
-from pipeline.clock import Duration, format_duration
+from pipeline.core.clock import Duration, format_duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
 from pipeline.settings.sources import ForecastSource, ReadingSource, check_sources
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import ClassVar, Literal
 from urllib.parse import urlsplit
 
-from pipeline.clock import SECOND, Duration
+from pipeline.core.clock import SECOND, Duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
 
 ReadingFormat = Literal[
@@ -66,7 +66,7 @@ class Source(Section, kw_only=True):
             if key not in self.KEYS and key not in units and key.removesuffix("_unit") not in units:
                 raise ValueError(f"fields.{key}: write one of {known}, {', '.join(self.KEYS)}")
         for variable, unit in (self.units or {}).items():
-            from pipeline.units import converter  # numpy is slow to import
+            from pipeline.core.units import converter  # numpy is slow to import
 
             if variable not in units:
                 raise ValueError(f"units.{variable}: write one of {known}")

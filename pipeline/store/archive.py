@@ -13,12 +13,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, END, SECOND, wall_time
+from pipeline.core.arrays import Ints
+from pipeline.core.batches import Forecasts, Readings
+from pipeline.core.clock import BEGINNING, END, SECOND, wall_time
+from pipeline.core.drops import Reason
 from pipeline.decode import Decoder
-from pipeline.drops import Reason
-from pipeline.engine import Engine, Forecasts, Readings, Receipt
+from pipeline.engine import Engine, Receipt
 from pipeline.engine.admission import PAST_LIMITS
-from pipeline.engine.arrays import Ints
 from pipeline.settings import Settings
 from pipeline.store.database import Database
 from pipeline.store.digest import batches_of, clock_offsets_of

@@ -12,8 +12,8 @@ from typing import TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
-from pipeline.errors import InputError, MonitorError
-from pipeline.threads import in_background
+from pipeline.core.errors import InputError, MonitorError
+from pipeline.core.threads import in_background
 
 FORMAT = 1
 FILE_NAME = "monitor.db"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pipeline.clock import MINUTE
-from pipeline.engine import Forecasts, Names, Readings
-from pipeline.engine.arrays import Ints
-from pipeline.facts import Forecast, Reading
+from pipeline.core.arrays import Ints
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import MINUTE
+from pipeline.core.facts import Forecast, Reading
 from pipeline.store.records import Delivery, Entry, Units
 
 _VALUES_PER_BATCH = 1 << 19

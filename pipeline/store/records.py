@@ -12,11 +12,11 @@ import numpy as np
 from msgspec import Struct, msgpack
 from numpy.typing import NDArray
 
-from pipeline.engine import Forecasts, Names, Readings
+from pipeline.core.arrays import Ints, narrow
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.facts import Fact, Kind
+from pipeline.core.units import convert
 from pipeline.engine.admission import Batch
-from pipeline.engine.arrays import Ints, narrow
-from pipeline.facts import Fact, Kind
-from pipeline.units import convert
 
 Units = dict[str, str]
 """By variable, in the order of the rows of values."""

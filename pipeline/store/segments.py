@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pipeline.engine import Forecasts, Readings
-from pipeline.engine.arrays import groups
+from pipeline.core.arrays import groups
+from pipeline.core.batches import Forecasts, Readings
 from pipeline.store.records import SegmentKind, Units, decode_segment, encode_segment, in_units
 
 Part = tuple[SegmentKind, Readings | Forecasts]

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from pipeline.core.errors import MonitorError
 from pipeline.engine.timeline import Columns, Page
-from pipeline.errors import MonitorError
 
 _BLOCK_BYTES = 16 << 10
 _SPARE_BYTES = 1 << 30

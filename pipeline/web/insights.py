@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pipeline.clock import BEGINNING, format_time
+from pipeline.core.clock import BEGINNING, format_time
 from pipeline.report.insight_rows import insight_document
 from pipeline.service.monitor import Monitor
 from pipeline.web.replies import Query, Reply

@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from pipeline.clock import BEGINNING, format_time
-from pipeline.page.routes import page_routes
+from pipeline.core.clock import BEGINNING, format_time
 from pipeline.report.exposition import View
 from pipeline.report.insight_gauges import insight_gauges
 from pipeline.report.rows import Rows
@@ -12,6 +11,7 @@ from pipeline.report.scrape import Scrape
 from pipeline.service.health import health_text
 from pipeline.service.monitor import Monitor, NotReadyError
 from pipeline.web.insights import insights_route
+from pipeline.web.page.routes import page_routes
 from pipeline.web.replies import Query, Reply
 
 log = logging.getLogger(__name__)

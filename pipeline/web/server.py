@@ -18,10 +18,10 @@ from tornado.iostream import IOStream
 from tornado.netutil import bind_sockets
 from tornado.web import Application, RequestHandler
 
-from pipeline.errors import InputError, MonitorError
+from pipeline.core.errors import InputError, MonitorError
+from pipeline.core.threads import in_background
 from pipeline.service.monitor import Monitor, NotReadyError
 from pipeline.settings import Http
-from pipeline.threads import in_background
 from pipeline.web.replies import BadRequestError, Query, Reply
 from pipeline.web.routes import Route, Routes
 

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 
-from pipeline.clock import MINUTE, wall_time
+from pipeline.core.clock import MINUTE, wall_time
 from pipeline.settings import load_settings
 from tests.chaos.form import megabytes, report, size
 from tests.support.faults import MESSAGES, flood, needs_prlimit

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pipeline.clock import MINUTE
+from pipeline.core.clock import MINUTE
 from tests.chaos.form import report, size
 from tests.support.faults import MESSAGES, flood
 from tests.support.service import message

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pipeline.clock import MINUTE, wall_time
+from pipeline.core.clock import MINUTE, wall_time
 from tests.chaos.form import report, size
 from tests.support.faults import Link, flood, rigged, stored_temperatures
 from tests.support.service import message

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from pipeline.clock import DAY, HOUR, MINUTE, wall_time
+from pipeline.core.clock import DAY, HOUR, MINUTE, wall_time
 from tests.chaos.form import megabytes, report, size
 from tests.support.faults import MESSAGES, flood, rigged
 from tests.support.service import COMMAND, message

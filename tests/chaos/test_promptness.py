@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pipeline.clock import MINUTE
+from pipeline.core.clock import MINUTE
 from tests.chaos.form import report, size
 from tests.support.faults import flood
 from tests.support.service import message

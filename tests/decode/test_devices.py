@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pipeline.clock import DAY, HOUR
+from pipeline.core.clock import DAY, HOUR
 from pipeline.decode import Decoder
 from pipeline.settings import parse_settings
 from tests.support.messages import NOW, at, decoder, dropped, encode, values_by_sensor

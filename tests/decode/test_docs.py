@@ -10,11 +10,11 @@ from click.testing import CliRunner
 
 from benchmarks import formats
 from pipeline.cli import commands
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Reading
 from pipeline.decode import Decoded, Decoder
 from pipeline.decode.presets import PRESETS
 from pipeline.decode.reader import SourceReader
-from pipeline.drops import Reason
-from pipeline.facts import Reading
 from pipeline.settings import load_settings
 from tests.support.machine import ROOT
 from tests.support.messages import NOW, at, decoder

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from pipeline.clock import HOUR, MINUTE
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import HOUR, MINUTE
+from pipeline.core.facts import Forecast, Reading
 from tests.support.messages import NOW, at, decoder, dropped
 
 decode = decoder()

@@ -4,7 +4,7 @@ from typing import get_args
 import pytest
 
 from benchmarks import formats
-from pipeline.clock import HOUR
+from pipeline.core.clock import HOUR
 from pipeline.decode.presets import PRESETS
 from pipeline.settings.sources import ForecastFormat, ReadingFormat
 from tests.support.machine import real_data

@@ -5,11 +5,11 @@ import re
 import pytest
 from paho.mqtt.client import topic_matches_sub
 
-from pipeline.clock import HOUR
+from pipeline.core.clock import HOUR
+from pipeline.core.errors import InputError
+from pipeline.core.facts import Forecast, Reading
 from pipeline.decode import Decoder
 from pipeline.decode.topics import Pattern, disjoint_filters
-from pipeline.errors import InputError
-from pipeline.facts import Forecast, Reading
 from pipeline.settings import describe_settings, parse_settings
 from tests.support.messages import NOW, decoder, dropped, values_by_sensor
 

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 
-from pipeline.clock import DAY
+from pipeline.core.clock import DAY
 from pipeline.decode import Decoder
 from pipeline.demo.forecasters import SIZES, TRAINING, Ridge
 from pipeline.demo.story import Story

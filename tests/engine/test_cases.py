@@ -5,9 +5,9 @@ import math
 import pytest
 
 from pipeline import Engine, Forecast, Reading, parse_settings, score_rows
-from pipeline.clock import DAY, HOUR, MINUTE, SECOND
-from pipeline.drops import Reason
-from pipeline.engine import Forecasts, Readings
+from pipeline.core.batches import Forecasts, Readings
+from pipeline.core.clock import DAY, HOUR, MINUTE, SECOND
+from pipeline.core.drops import Reason
 
 NOON = 20_000 * DAY + 12 * HOUR
 STEP = 5 * MINUTE

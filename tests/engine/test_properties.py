@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from pipeline.clock import HOUR, MINUTE
+from pipeline.core.clock import HOUR, MINUTE
+from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import Engine, ledger, timeline
 from pipeline.engine.keys import SLOTS
-from pipeline.facts import Forecast, Reading
 from pipeline.report.rows import Rows
 from pipeline.settings import Pairing, parse_settings
 from tests.support.oracle import as_expected, assert_same, expected_rows

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import Engine, Forecast, Reading, parse_settings, score_rows
-from pipeline.clock import BEGINNING, DAY, END, HOUR, MINUTE
+from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE
 from pipeline.engine import timeline, truth
 from pipeline.engine.sums import Folder
 from tests.support.oracle import assert_same, expected_rows

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.clock import BEGINNING, END
+from pipeline.core.clock import BEGINNING, END
 from pipeline.engine.timeline import PAGE_ROWS, Timeline
 
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from pipeline.cli import commands
-from pipeline.clock import format_time
+from pipeline.core.clock import format_time
 from pipeline.files.findings import Findings
 from pipeline.files.hints import Hints
 from pipeline.files.reader import Reader

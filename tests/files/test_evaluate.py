@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from tests.support.machine import real_data
 
 KEYS = ("model", "sensor", "horizon", "window", "variable")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 AT, LATER = "2026-01-15T09:00:00Z", "2026-01-15T10:00:00Z"
 HISTORY = "entity_id,state,last_changed"

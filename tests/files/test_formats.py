@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.files import delimited, json_rows
 
 HEAD = "sensor,time,temperature,humidity\n"

@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from tests.support.machine import real_data
 
 AT, LATER = "2026-01-15T09:00:00Z", "2026-01-15T10:00:00Z"

@@ -3,9 +3,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pipeline.clock import HOUR, MINUTE, format_time
+from pipeline.core.clock import HOUR, MINUTE, format_time
+from pipeline.core.errors import InputError
 from pipeline.decode.times import parse_time
-from pipeline.errors import InputError
 from pipeline.files import delimited
 
 AUTUMN = int(datetime(2025, 10, 26, 1, tzinfo=UTC).timestamp()) * 1000

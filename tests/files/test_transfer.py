@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pipeline.clock import DAY, HOUR, format_time, wall_time
-from pipeline.engine import Forecasts, Readings
-from pipeline.errors import InputError, MonitorError
-from pipeline.facts import Forecast, Reading
+from pipeline.core.batches import Forecasts, Readings
+from pipeline.core.clock import DAY, HOUR, format_time, wall_time
+from pipeline.core.errors import InputError, MonitorError
+from pipeline.core.facts import Forecast, Reading
 from pipeline.files import writer
 from pipeline.report.rows import Rows
 from pipeline.settings import parse_settings

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import alarm, alarm_cases
-from pipeline.clock import DAY, HOUR, MINUTE
+from pipeline.core.clock import DAY, HOUR, MINUTE
 from pipeline.insight import Insights
 from tests.insight.worlds import START, engine_with, grid, noisy, predict, read, weather
 from tests.support.machine import real_data

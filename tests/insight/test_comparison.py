@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.significance import autoregression, ours
-from pipeline.clock import DAY, HOUR, MINUTE, Duration
+from pipeline.core.clock import DAY, HOUR, MINUTE, Duration
 from pipeline.insight import Insights, work
 from pipeline.insight.significance import student_tails
 from tests.insight.worlds import START, engine_with, grid, noisy, predict, read, weather

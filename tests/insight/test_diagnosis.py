@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.clock import BEGINNING, DAY, END, HOUR, MINUTE
+from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE
 from pipeline.insight import Insights
 from tests.insight.worlds import START, engine_with, grid, noisy, note_offsets, predict, read, weather
 

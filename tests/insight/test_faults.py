@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.clock import DAY, HOUR, MINUTE, SECOND
+from pipeline.core.clock import DAY, HOUR, MINUTE, SECOND
 from pipeline.insight import Insights
 from tests.insight.worlds import START, engine_with, grid, note_offsets, read, weather
 from tests.support.machine import real_data

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from pipeline.clock import DAY, HOUR, MINUTE, format_time, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import DAY, HOUR, MINUTE, format_time, wall_time
+from pipeline.core.facts import Forecast, Reading
 from pipeline.insight import Insights
 from pipeline.service import analyst
 from tests.insight.worlds import START, engine_with

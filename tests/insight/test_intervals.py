@@ -5,9 +5,9 @@ import pytest
 import xarray as xr
 from scores.continuous import quantile_interval_score, quantile_score
 
-from pipeline.clock import HOUR
+from pipeline.core.clock import HOUR
+from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import Engine
-from pipeline.facts import Forecast, Reading
 
 LEVELS, STEPS = (0.1, 0.5, 0.8), 3
 

@@ -6,10 +6,10 @@ from dataclasses import astuple
 
 import pytest
 
-from pipeline.clock import BEGINNING, DAY, HOUR, MINUTE
+from pipeline.core.clock import BEGINNING, DAY, HOUR, MINUTE
+from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import timeline
 from pipeline.engine.keys import SLOTS
-from pipeline.facts import Forecast, Reading
 from pipeline.insight import Insights, work
 from tests.insight.worlds import START, engine_with
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pipeline.clock import DAY, MINUTE
-from pipeline.engine import Engine, Forecasts, Names, Readings
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import DAY, MINUTE
+from pipeline.engine import Engine
 from pipeline.settings import parse_settings
 
 START = 20_000 * DAY

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from pipeline.clock import wall_time
+from pipeline.core.clock import wall_time
 from pipeline.mqtt.subscriber import Session, Subscriber
 from pipeline.settings import parse_settings
 from tests.support.faults import flood

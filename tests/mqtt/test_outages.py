@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from pipeline.clock import MINUTE, SECOND, wall_time
+from pipeline.core.clock import MINUTE, SECOND, wall_time
 from tests.support.faults import (
     DROPPED,
     MESSAGES,

@@ -13,11 +13,11 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.clock import HOUR, MINUTE, SECOND, wall_time
+from pipeline.core.clock import HOUR, MINUTE, SECOND, wall_time
+from pipeline.core.facts import Forecast, Reading
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.show import OPENING, RELEASES
 from pipeline.demo.story import Story
-from pipeline.facts import Forecast, Reading
 from tests.support.faults import ShiftedClock
 from tests.support.machine import program
 from tests.support.service import message
@@ -197,4 +197,4 @@ def test_bad_queries_are_refused_and_the_chart_package_stays_unimported(service)
     assert service.get("/page/forecasts", horizon="-1")[0] == 400
     assert service.get("/page/../routes.py")[0] == 404
     assert service.get("/page/sensors", model="nobody")[0] == 200
-    assert "pipeline.page" in service.log.read_text() and "plotly" not in service.log.read_text()
+    assert "pipeline.web.page" in service.log.read_text() and "plotly" not in service.log.read_text()

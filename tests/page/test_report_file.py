@@ -7,11 +7,12 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from pipeline.clock import HOUR, format_time
-from pipeline.engine import Engine, Forecasts, Names, Readings
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import HOUR, format_time
+from pipeline.engine import Engine
 from pipeline.insight import Insights
-from pipeline.page.document import chart_library
-from pipeline.page.report_file import write_page
+from pipeline.web.page.document import chart_library
+from pipeline.web.page.report_file import write_page
 from tests.support.service import command
 
 START = 1_780_000_000_000 // HOUR * HOUR

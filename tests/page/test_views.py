@@ -6,15 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.clock import HOUR, MINUTE
-from pipeline.engine import Engine, Names, Readings
-from pipeline.facts import Forecast, Reading
+from pipeline.core.batches import Names, Readings
+from pipeline.core.clock import HOUR, MINUTE
+from pipeline.core.facts import Forecast, Reading
+from pipeline.engine import Engine
 from pipeline.insight import Alarm, Fault, Insights
-from pipeline.page.series import MOST_POINTS
-from pipeline.page.views import Views
-from pipeline.page.welcome import trial_commands
 from pipeline.report.rows import score_rows
 from pipeline.settings import parse_settings
+from pipeline.web.page.series import MOST_POINTS
+from pipeline.web.page.views import Views
+from pipeline.web.page.welcome import trial_commands
 from tests.support.weather import history
 
 NOW = 1_780_000_000_000

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pipeline import Engine, Forecast, Reading, parse_settings
-from pipeline.clock import DAY, HOUR, MINUTE
+from pipeline.core.clock import DAY, HOUR, MINUTE
 from pipeline.report.exposition import View
 from pipeline.report.scrape import Scrape
 from tests.support.service import message, samples

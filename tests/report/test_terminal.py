@@ -2,9 +2,9 @@ import io
 
 from rich.console import Console
 
-from pipeline.clock import HOUR
+from pipeline.core.clock import HOUR
+from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import Engine
-from pipeline.facts import Forecast, Reading
 from pipeline.report.terminal import render_reports
 
 

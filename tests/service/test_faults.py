@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-from pipeline.clock import DAY, MINUTE, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import DAY, MINUTE, wall_time
+from pipeline.core.facts import Forecast, Reading
 from tests.support.faults import (
     MESSAGES,
     ShiftedClock,

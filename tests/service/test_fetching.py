@@ -9,7 +9,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import yaml
 
-from pipeline.clock import HOUR, SECOND, wall_time
+from pipeline.core.clock import HOUR, SECOND, wall_time
 from tests.support.faults import ShiftedClock
 from tests.support.machine import ROOT
 

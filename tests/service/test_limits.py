@@ -3,8 +3,8 @@
 import signal
 import subprocess
 
-from pipeline.clock import DAY, MINUTE, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import DAY, MINUTE, wall_time
+from pipeline.core.facts import Forecast, Reading
 from tests.support.faults import DROPPED, MESSAGES, flood
 from tests.support.machine import program
 from tests.support.service import message, samples

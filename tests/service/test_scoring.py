@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline.clock import MINUTE, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import MINUTE, wall_time
+from pipeline.core.facts import Forecast, Reading
 from pipeline.settings import load_settings
 from tests.support.broker import Mosquitto
 from tests.support.machine import program, real_data

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from pipeline.settings import Settings, describe_settings, load_settings, parse_settings
 from tests.support.service import command
 

@@ -6,7 +6,7 @@ The monitor's clock stands years from Prometheus's, as in a replay.
 
 from dataclasses import dataclass, field
 
-from pipeline.page.health import PATIENCE
+from pipeline.web.page.health import PATIENCE
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 NOW = 1_700_000_000

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pipeline.clock import DAY, HOUR, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import DAY, HOUR, wall_time
+from pipeline.core.facts import Forecast, Reading
 from tests.stack import native
 from tests.support.machine import wait_for
 from tests.support.service import message

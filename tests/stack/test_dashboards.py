@@ -8,8 +8,8 @@ import time
 import pytest
 
 from config.grafana.generate.__main__ import FOLDER, files
-from pipeline.clock import HOUR, MINUTE, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import HOUR, MINUTE, wall_time
+from pipeline.core.facts import Forecast, Reading
 from tests.stack import native
 from tests.support.service import message
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from pipeline.cli import commands
-from pipeline.clock import SECOND, wall_time
+from pipeline.core.clock import SECOND, wall_time
 from pipeline.settings import Settings, load_settings
 from tests.stack import native
 from tests.support.machine import program, wait_for

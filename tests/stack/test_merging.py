@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipeline.clock import MINUTE, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import MINUTE, wall_time
+from pipeline.core.facts import Forecast, Reading
 from tests.stack import native
 from tests.support.service import message, samples
 from tests.support.weather import history

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pipeline.clock import MINUTE, Duration
+from pipeline.core.clock import MINUTE, Duration
 from tests.stack.native import ALERTS, CONFIG, RULE_FILES, load
 from tests.stack.rule_cases import CASES, SOUND
 from tests.support.machine import ROOT, program

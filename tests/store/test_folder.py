@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.clock import wall_time
+from pipeline.core.clock import wall_time
 from tests.support.faults import MESSAGES, flood
 from tests.support.service import command, message
 from tests.support.store import opened, record

@@ -7,8 +7,8 @@ import pytest
 from msgspec import json
 from msgspec.structs import replace
 
-from pipeline.clock import DAY, HOUR, MINUTE
-from pipeline.facts import Fact, Forecast, Reading
+from pipeline.core.clock import DAY, HOUR, MINUTE
+from pipeline.core.facts import Fact, Forecast, Reading
 from pipeline.settings import Pairing, parse_settings
 from pipeline.store.archive import Archive
 from pipeline.store.digest import batches_of

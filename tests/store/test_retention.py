@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.clock import DAY, HOUR
+from pipeline.core.clock import DAY, HOUR
 from tests.support.store import assert_scores, count, opened, record, tidy
 from tests.support.weather import history
 

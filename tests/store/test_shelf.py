@@ -5,10 +5,10 @@ import resource
 
 import pytest
 
-from pipeline.clock import DAY, HOUR
+from pipeline.core.clock import DAY, HOUR
+from pipeline.core.errors import MonitorError
+from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import Engine, timeline
-from pipeline.errors import MonitorError
-from pipeline.facts import Forecast, Reading
 from pipeline.insight import Insights
 from pipeline.report.rows import Rows
 from pipeline.store import segments, shelf

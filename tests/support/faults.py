@@ -41,7 +41,7 @@ class ShiftedClock:
             "subscriber._SILENCE_SECONDS = 999\n"
         )
         self.program = rigged(
-            "import pathlib, pipeline.clock as clock\n"
+            "import pathlib, pipeline.core.clock as clock\n"
             "true = clock.wall_time\n"
             f"clock.wall_time = lambda: true() + int(pathlib.Path({str(self._file)!r}).read_text())\n"
             + (stopped if stopped_at else "")

@@ -4,9 +4,9 @@ import json
 import math
 from datetime import datetime
 
+from pipeline.core.facts import Reading
 from pipeline.decode import Decoder
 from pipeline.decode.times import EARLIEST, LATEST
-from pipeline.facts import Reading
 from pipeline.settings import parse_settings
 
 

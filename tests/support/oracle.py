@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import pairwise
 from statistics import fmean
 
-from pipeline.facts import Reading
+from pipeline.core.facts import Reading
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 KEY = ("model", "sensor", "horizon", "window", "variable")

@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from pipeline.facts import Reading
+from pipeline.core.facts import Reading
 from pipeline.settings import load_settings
 from tests.support.machine import free_port, is_listening, wait_for
 from tests.support.oracle import assert_same, expected_rows

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from pipeline.facts import Reading
+from pipeline.core.facts import Reading
 from pipeline.report.rows import Rows
 from pipeline.settings import parse_settings
 from pipeline.store.archive import Archive

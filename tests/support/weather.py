@@ -3,8 +3,8 @@
 import math
 import random
 
-from pipeline.clock import DAY, MINUTE, wall_time
-from pipeline.facts import Forecast, Reading
+from pipeline.core.clock import DAY, MINUTE, wall_time
+from pipeline.core.facts import Forecast, Reading
 
 
 def history(

@@ -1,9 +1,9 @@
 """The formats that `format:` can name, as data. Code stands in only for what a path cannot say."""
 
-from pipeline.clock import Duration
+from pipeline.core.clock import Duration
+from pipeline.core.facts import Kind
 from pipeline.decode.presets import devices, entities, frames, hubs, lorawan, weather
 from pipeline.decode.presets.base import Preset
-from pipeline.facts import Kind
 from pipeline.settings import Pairing
 
 NATIVE = Preset(units={})

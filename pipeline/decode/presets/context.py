@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from pipeline.clock import BEGINNING, DAY
+from pipeline.core.clock import BEGINNING, DAY
+from pipeline.core.drops import Reason
 from pipeline.decode.native import Record
 from pipeline.decode.outcome import UnusableError
 from pipeline.decode.values import parse_number
-from pipeline.drops import Reason
 
 PROBE = 2
 """In a record: which of the sensor's probes it is from. It ends the sensor's name."""

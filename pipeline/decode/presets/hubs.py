@@ -5,11 +5,11 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.clock import HOUR, Duration
+from pipeline.core.clock import HOUR, Duration
+from pipeline.core.drops import Reason
 from pipeline.decode.native import UNITS, Record
 from pipeline.decode.outcome import UnusableError
 from pipeline.decode.presets.context import PROBE, Context
-from pipeline.drops import Reason
 
 ZIGBEE_SILENCE = Duration("2h")
 """Zigbee sensors report at least hourly, so this allows for one lost report."""

@@ -5,10 +5,10 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from pipeline.core.drops import Reason
 from pipeline.decode.native import UNITS, Record
 from pipeline.decode.outcome import UnusableError
 from pipeline.decode.presets.context import PROBE, Context
-from pipeline.drops import Reason
 
 # Likeliest to be the air first, in lower case and without underscores.
 _SPELLINGS = {

@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec import UNSET
 
-from pipeline.clock import HOUR
+from pipeline.core.clock import HOUR
+from pipeline.core.drops import Reason
 from pipeline.decode.native import UNITS, ZONE, Record
 from pipeline.decode.outcome import UnusableError, glimpse
 from pipeline.decode.presets.context import PROBE, Context
 from pipeline.decode.times import parse_time
 from pipeline.decode.values import parse_number
-from pipeline.drops import Reason
 
 _OPEN_METEO_COLUMNS = {
     "temperature": ("temperature_2m",),

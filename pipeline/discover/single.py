@@ -4,12 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
 from pipeline.decode import Decoded, Decoder
 from pipeline.decode.presets.context import Memory
-from pipeline.drops import Reason
-from pipeline.errors import InputError
+from pipeline.discover.guess import moved_topics
 from pipeline.settings import ForecastSource, ReadingSource, Settings
-from pipeline.survey.guess import moved_topics
 
 _NATIVE_TOPICS = {"reading": "sensors/{sensor}", "forecast": "forecasts/{model}/{sensor}"}
 UNNAMED = "unnamed"

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pipeline.clock import BEGINNING, format_time
+from pipeline.core.batches import Forecasts, Readings
+from pipeline.core.clock import BEGINNING, format_time
+from pipeline.core.drops import Reason
+from pipeline.core.facts import Forecast, Reading
 from pipeline.decode import Decoded
 from pipeline.decode.times import LATEST
-from pipeline.drops import Reason
 from pipeline.engine.admission import screen_forecasts, screen_readings
-from pipeline.engine.batches import Forecasts, Readings
-from pipeline.facts import Forecast, Reading
 from pipeline.settings import Settings
 
 

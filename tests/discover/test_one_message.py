@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from pipeline.cli import commands
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 from tests.support.machine import real_data
 from tests.support.messages import at, encode
 

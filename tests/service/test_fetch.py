@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from pipeline import fetch
-from pipeline.clock import HOUR, Duration, wall_time
-from pipeline.fetch import Fetcher
+from pipeline.core.clock import HOUR, Duration, wall_time
+from pipeline.service.fetch import Fetcher
 from pipeline.settings import parse_settings
 from tests.support.machine import free_port, wait_for
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.core.arrays import Floats, Ints, run_starts
 from pipeline.engine import Engine
-from pipeline.engine.arrays import Floats, Ints, run_starts
 from pipeline.engine.timeline import Columns, Timeline
-from pipeline.page.numbers import short
+from pipeline.web.page.numbers import short
 
 MOST_POINTS = 2100
 """A week at five minutes fits."""

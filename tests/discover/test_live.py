@@ -6,11 +6,11 @@ import pytest
 import yaml
 
 from benchmarks import formats
-from pipeline.clock import HOUR, format_time, wall_time
-from pipeline.errors import MonitorError
+from pipeline.core.clock import HOUR, format_time, wall_time
+from pipeline.core.errors import MonitorError
+from pipeline.discover.findings import Survey
+from pipeline.discover.listen import Heard, Message, listen
 from pipeline.settings import parse_settings
-from pipeline.survey.findings import Survey
-from pipeline.survey.listen import Heard, Message, listen
 from tests.support.broker import Mosquitto
 from tests.support.machine import free_port, real_data
 from tests.support.messages import NOW, at, decoder, encode, values_by_sensor

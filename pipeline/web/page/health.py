@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, MINUTE
+from pipeline.core.arrays import Bools, Floats
+from pipeline.core.clock import BEGINNING, MINUTE
+from pipeline.core.facts import Kind
 from pipeline.engine import Engine, Report
-from pipeline.engine.arrays import Bools, Floats
 from pipeline.engine.keys import SLOTS
 from pipeline.engine.recency import Recency
 from pipeline.engine.sums import Field
-from pipeline.facts import Kind
 from pipeline.insight import Findings
 from pipeline.settings import Settings
 

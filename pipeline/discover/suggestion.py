@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from pipeline.core.facts import Fact, Kind
 from pipeline.decode import Decoder
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.topics import Pattern
-from pipeline.facts import Fact, Kind
+from pipeline.discover.listen import Message
 from pipeline.settings import ForecastSource, ReadingSource, Settings
-from pipeline.survey.listen import Message
 
 Source = dict[str, Any]
 

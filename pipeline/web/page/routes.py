@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pipeline.clock import BEGINNING, END
-from pipeline.page.document import chart_library, live_document, scripts
-from pipeline.page.views import View, Views
-from pipeline.page.welcome import trial_commands
+from pipeline.core.clock import BEGINNING, END
 from pipeline.service.monitor import Monitor
+from pipeline.web.page.document import chart_library, live_document, scripts
+from pipeline.web.page.views import View, Views
+from pipeline.web.page.welcome import trial_commands
 from pipeline.web.replies import Query, Reply
 
 _SCRIPT = "text/javascript; charset=utf-8"

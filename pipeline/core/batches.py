@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.clock import END
-from pipeline.engine.arrays import Bools, Floats, Ints, ranges, run_starts
-from pipeline.facts import Forecast, Reading
+from pipeline.core.arrays import Bools, Floats, Ints, ranges, run_starts
+from pipeline.core.clock import END
+from pipeline.core.facts import Forecast, Reading
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from pipeline.clock import wall_time
+from pipeline.core.clock import wall_time
+from pipeline.core.facts import Kind
 from pipeline.decode import Decoder
-from pipeline.facts import Kind
 from pipeline.settings import Mqtt, Settings
 from pipeline.settings.schema import BROKER_PORTS
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from paho.mqtt.client import Client, MQTTMessage, WebsocketConnectionError
 from paho.mqtt.enums import MQTTErrorCode
 
-from pipeline.clock import wall_time
-from pipeline.errors import MonitorError
+from pipeline.core.clock import wall_time
+from pipeline.core.errors import MonitorError
 from pipeline.mqtt.client import connect, new_client, protocols
 from pipeline.settings import Settings
 

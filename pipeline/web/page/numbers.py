@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.engine.arrays import Floats, Ints
+from pipeline.core.arrays import Floats, Ints
 
 _DIGITS = 6
 

@@ -18,11 +18,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 
-from pipeline.clock import DAY, HOUR, SECOND, format_duration, wall_time
+from pipeline.core.clock import DAY, HOUR, SECOND, format_duration, wall_time
+from pipeline.core.text import printable
 from pipeline.decode import Decoded
 from pipeline.decode.reader import SourceReader
 from pipeline.settings import ForecastSource, Settings
-from pipeline.text import printable
 
 if TYPE_CHECKING:
     import httpx

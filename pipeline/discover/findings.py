@@ -6,18 +6,18 @@ from functools import lru_cache
 import msgspec
 import yaml
 
-from pipeline.clock import HOUR, MINUTE
+from pipeline.core.clock import HOUR, MINUTE
+from pipeline.core.drops import Reason
+from pipeline.core.errors import InputError
+from pipeline.core.facts import Forecast, Kind, Reading
 from pipeline.decode import Decoded, Decoder
 from pipeline.decode.presets.context import Memory
-from pipeline.drops import Reason
-from pipeline.errors import InputError
-from pipeline.facts import Forecast, Kind, Reading
+from pipeline.discover.guess import Guess, Guesser
+from pipeline.discover.listen import Heard, Message, Topic
+from pipeline.discover.single import decoder_for
+from pipeline.discover.suggestion import Match, suggest
+from pipeline.discover.verdict import judge
 from pipeline.settings import Settings
-from pipeline.survey.guess import Guess, Guesser
-from pipeline.survey.listen import Heard, Message, Topic
-from pipeline.survey.single import decoder_for
-from pipeline.survey.suggestion import Match, suggest
-from pipeline.survey.verdict import judge
 
 _ZONE_GRAIN = 15 * MINUTE
 _TRANSIT = MINUTE

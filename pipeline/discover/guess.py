@@ -7,15 +7,15 @@ from datetime import UTC
 from itertools import islice
 from typing import Any
 
+from pipeline.core.facts import Kind
+from pipeline.core.units import unit_named
 from pipeline.decode.outcome import UnusableError
 from pipeline.decode.payload import parse_payload
 from pipeline.decode.presets import PRESETS
 from pipeline.decode.presets.entities import OTHER_THINGS
 from pipeline.decode.times import parse_time
 from pipeline.decode.values import parse_number
-from pipeline.facts import Kind
 from pipeline.settings import Settings
-from pipeline.units import unit_named
 
 Guess = tuple[Kind, dict[str, Any]]
 

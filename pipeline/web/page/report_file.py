@@ -11,14 +11,14 @@ from typing import Any
 
 import msgspec
 
-from pipeline.clock import BEGINNING, Duration
+from pipeline.core.clock import BEGINNING, Duration
+from pipeline.core.errors import InputError
 from pipeline.engine import Engine
 from pipeline.engine.rollups import window_label
-from pipeline.errors import InputError
 from pipeline.insight import Findings
-from pipeline.page.document import whole_document
-from pipeline.page.numbers import spread
-from pipeline.page.views import View, Views
+from pipeline.web.page.document import whole_document
+from pipeline.web.page.numbers import spread
+from pipeline.web.page.views import View, Views
 
 _TABLE_ROWS = 20_000
 """Shared among models and variables, as are the next two."""

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.clock import BEGINNING, END, Duration
+from pipeline.core.clock import BEGINNING, END, Duration
 from pipeline.engine import Engine, Report, Table
 from pipeline.engine.rollups import window_label
 from pipeline.engine.scores import SCORES
 from pipeline.insight import Comparison, Findings
-from pipeline.page.health import Health, Presence, describe
-from pipeline.page.numbers import short, spread
-from pipeline.page.series import Series
 from pipeline.settings import Settings
+from pipeline.web.page.health import Health, Presence, describe
+from pipeline.web.page.numbers import short, spread
+from pipeline.web.page.series import Series
 
 View = dict[str, Any]
 
