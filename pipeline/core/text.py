@@ -2,7 +2,7 @@
 
 
 def printable(text: str) -> str:
-    r"""Spell out control characters, so that a name can neither forge a line nor steer a terminal.
+    r"""Interval out control characters, so that a name can neither forge a line nor steer a terminal.
 
     >>> print(printable("Küche\n\x1b[2J"))
     Küche\n\x1b[2J

@@ -95,7 +95,7 @@ class _Replay:
 
         def has_arrived() -> bool:
             with self._monitor.engine():
-                return self._monitor.tally.messages().total() >= self._sent or time.monotonic() > deadline
+                return self._monitor.stats.messages().total() >= self._sent or time.monotonic() > deadline
 
         self._wait_for(has_arrived, 0.02)
 

@@ -7,7 +7,7 @@ from pipeline.engine import Table
 from pipeline.engine.admission import LARGEST_VALUE
 from pipeline.engine.rollups import summarise
 from pipeline.engine.scores import Totals, finish
-from pipeline.engine.sums import Folder
+from pipeline.engine.sums import Accumulator
 from pipeline.settings import Model
 
 
@@ -31,7 +31,7 @@ def calculate_metrics(
     observed, forecast = (np.ascontiguousarray(values.reshape(-1, 2).T) for values in (observed, forecast))
     observed = np.where(abs(observed) <= LARGEST_VALUE, observed, np.nan)
     forecast = np.where(abs(forecast) <= LARGEST_VALUE, forecast, np.inf)
-    folder = Folder([], steps, np.array(thresholds, float))
+    folder = Accumulator([], steps, np.array(thresholds, float))
     folder.add(np.tile(np.arange(steps), samples), forecast[None], observed)
     summary = summarise(Table(None, np.arange(1, steps + 1), finish(Totals.of(folder.sums, Model()))))
     scores, averages = summary.scores, summary.averages

@@ -1,4 +1,4 @@
-"""The engine's front: takes batches, routes them to shards and ledgers, and answers queries.
+"""The engine's front: takes batches, routes them to shards and model_shards, and answers queries.
 
 Scores are a function of the set of facts and of `now`. Not thread-safe; a `Report` is, once returned.
 """
@@ -14,10 +14,10 @@ from pipeline.core.clock import BEGINNING, END, Duration
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Fact, Forecast, Reading
 from pipeline.engine.admission import Receipt, check_fact, screen_forecasts, screen_readings
-from pipeline.engine.ledger import Ledger, Pairs
-from pipeline.engine.model_book import ModelBook
+from pipeline.engine.model_shard import ModelShard, Pairs
+from pipeline.engine.model_state import ModelState
 from pipeline.engine.rollups import DueCells, Report, window_label
-from pipeline.engine.roster import Roster
+from pipeline.engine.sensor_index import SensorIndex
 from pipeline.engine.shard import Shard
 from pipeline.engine.timeline import Put
 from pipeline.settings import Pairing, Settings
@@ -40,13 +40,13 @@ class Engine:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
         self.variables = list(self.settings.variables)
-        self.sensors = Roster(self.settings)
+        self.sensors = SensorIndex(self.settings)
         self.newest_reading: int | None = None
         self.cutoff = BEGINNING
         """Everything before this time has expired."""
         self.revision = 0
         """Rises whenever facts or pairings may have changed, other than by expiry."""
-        self._models: dict[str, ModelBook] = {}
+        self._models: dict[str, ModelState] = {}
 
     # Taking facts in. `wall` is when the rows arrived (or each did); `oldest` the earliest time wanted.
 
@@ -86,8 +86,8 @@ class Engine:
 
         new = has_value(values)
         for shard, _, rows in self.sensors.by_shard(place, new):
-            for ledger in self._ledgers_of(shard):
-                ledger.readings_changed(batch.time[rows])
+            for model_shard in self._ledgers_of(shard):
+                model_shard.readings_changed(batch.time[rows])
         if new.any():
             so_far = BEGINNING if self.newest_reading is None else self.newest_reading
             self.newest_reading = int(batch.time[new].max(initial=so_far))
@@ -134,8 +134,8 @@ class Engine:
         if shard.pairings.get(slot) != pairing:
             self.revision += 1
             shard.pairings[slot] = pairing
-            for ledger in self._ledgers_of(shard):
-                ledger.reset()
+            for model_shard in self._ledgers_of(shard):
+                model_shard.reset()
 
     def expire(self, cutoff: int) -> list[str]:
         """Drop all that is older than the cutoff, and return the sensors of which nothing is left."""
@@ -145,7 +145,7 @@ class Engine:
         self._forget_empty_models()
         forgotten = []
         for shard in self.sensors.shards:
-            last_valid = [ledger.points.last_valid for ledger in self._ledgers_of(shard)]
+            last_valid = [model_shard.points.last_valid for model_shard in self._ledgers_of(shard)]
             heard = np.vstack([shard.expire(cutoff), *last_valid]).max(axis=0)
             for slot in np.flatnonzero(heard[: len(shard.names)] < cutoff).tolist():
                 if name := shard.names[slot]:
@@ -175,18 +175,20 @@ class Engine:
         """The first and last issue time of each version of a model."""
         return dict(self._models[model].versions)
 
-    def ledgers(
+    def model_shards(
         self, model: str, sensors: Collection[str] | None = None
-    ) -> Iterator[tuple[Ledger, list[int] | None]]:
-        """A model's ledgers, ready to be read, each with the slots of these sensors (None: all)."""
+    ) -> Iterator[tuple[ModelShard, list[int] | None]]:
+        """A model's model_shards, ready to be read, each with the slots of these sensors (None: all)."""
         if model not in self._models:
             return
         places = [self.sensors.locate(name) for name in sensors or () if name in self.sensors]
-        for ledger in list(self._models[model].ledgers.values()):
-            slots = None if sensors is None else [slot for shard, slot in places if shard is ledger.shard]
+        for model_shard in list(self._models[model].model_shards.values()):
+            slots = (
+                None if sensors is None else [slot for shard, slot in places if shard is model_shard.shard]
+            )
             if slots != []:
-                ledger.use_step(self.step(model))
-                yield ledger, slots
+                model_shard.use_step(self.step(model))
+                yield model_shard, slots
 
     def reports(
         self,
@@ -204,8 +206,8 @@ class Engine:
         reports = []
         for model in self.models if models is None else sorted(self._models.keys() & models):
             shards: list[list[DueCells]] = [[] for _ in windows]
-            for ledger, slots in self.ledgers(model, sensors) if windows else ():
-                for found, cells in zip(shards, ledger.due_cells(now, lengths, slots), strict=True):
+            for model_shard, slots in self.model_shards(model, sensors) if windows else ():
+                for found, cells in zip(shards, model_shard.due_cells(now, lengths, slots), strict=True):
                     if cells is not None:
                         found.append(cells)
             reports += [
@@ -219,8 +221,8 @@ class Engine:
         self, model: str, start: int = BEGINNING, end: int = END, sensors: Collection[str] | None = None
     ) -> Iterator[Pairs]:
         """A model's points with start < valid <= end and their truths, shard by shard and in pieces."""
-        for ledger, slots in self.ledgers(model, sensors):
-            yield from ledger.pairs(start, end, slots)
+        for model_shard, slots in self.model_shards(model, sensors):
+            yield from model_shard.pairs(start, end, slots)
 
     def readings(self, sensor: str, start: int = BEGINNING, end: int = END) -> tuple[Ints, Floats]:
         """The times and values of a known sensor's readings with start < time <= end."""
@@ -230,11 +232,11 @@ class Engine:
     def _admit_models(self, models: Names, wanted: Bools) -> Bools:
         for name in (models.texts[code] for code in models[wanted].used()):
             if name not in self._models and len(self._models) < self.settings.limits.models:
-                self._models[name] = ModelBook(name, self.settings)
+                self._models[name] = ModelState(name, self.settings)
         return np.array([name in self._models for name in models.texts], bool)[models.codes]
 
     def _forget_empty_models(self) -> None:
-        self._models = {name: book for name, book in self._models.items() if book.ledgers}
+        self._models = {name: book for name, book in self._models.items() if book.model_shards}
 
-    def _ledgers_of(self, shard: Shard) -> list[Ledger]:
-        return [book.ledgers[shard] for book in self._models.values() if shard in book.ledgers]
+    def _ledgers_of(self, shard: Shard) -> list[ModelShard]:
+        return [book.model_shards[shard] for book in self._models.values() if shard in book.model_shards]

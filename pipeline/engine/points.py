@@ -19,12 +19,12 @@ from pipeline.engine.admission import first_values
 from pipeline.engine.cells import Cells
 from pipeline.engine.keys import SLOTS, key_of, split_key
 from pipeline.engine.recency import Recency
-from pipeline.engine.steps import UNDECLARED, StepCensus, horizon_of, infer_steps
+from pipeline.engine.steps import UNDECLARED, StepVotes, horizon_of, infer_steps
 from pipeline.engine.timeline import Columns, Put, Timeline
 
 
 class Points:
-    def __init__(self, variables: int, census: StepCensus) -> None:
+    def __init__(self, variables: int, census: StepVotes) -> None:
         self.rows = Timeline(np.empty(0, np.uint8), np.empty(0, np.uint8), np.empty((1, variables, 0)))
         """Valid time, lead, cell, values."""
         self.cells = Cells()

@@ -36,7 +36,7 @@ def infer_steps(firsts: Ints, lead: Ints, declared: Ints) -> Ints:
     return np.where(declared < UNDECLARED, declared, np.where(abs(found - whole) * 50 <= whole, whole, found))
 
 
-class StepCensus:
+class StepVotes:
     """How many of a model's retained forecasts have each step."""
 
     def __init__(self) -> None:

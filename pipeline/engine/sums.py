@@ -44,7 +44,7 @@ _TOTALS = slice(Field.ERROR, Field.OBSERVED + 1)
 _SPREADS = slice(Field.ERROR_SPREAD, Field.OBSERVED_SPREAD + 1)
 
 
-class Folder:
+class Accumulator:
     """Adds points to a merged copy of some sums. A term that does not count goes to a spare cell."""
 
     def __init__(

@@ -7,14 +7,14 @@ import numpy as np
 
 from pipeline.core.clock import HOUR
 from pipeline.engine import Engine
-from pipeline.engine.ledger import Ledger
+from pipeline.engine.model_shard import ModelShard
 from pipeline.engine.timeline import Timeline
-from pipeline.insight.chronicle import HOURS, Chronicle, Day, Digest, hour_of
-from pipeline.insight.faults import SensorChronicle
-from pipeline.insight.norm import REFERENCE_DAYS, Norm
-from pipeline.insight.reading_digest import Hourly
+from pipeline.insight.baseline import REFERENCE_DAYS, Baseline
+from pipeline.insight.cusum import Cusum
+from pipeline.insight.faults import SensorHistory
+from pipeline.insight.hourly_history import HOURS, Day, HourlyHistory, HourlyValues, hour_of
+from pipeline.insight.hourly_readings import Hourly
 from pipeline.insight.results import Alarm, Episode
-from pipeline.insight.watch import Watch
 from pipeline.insight.work import Work, resume, slices
 
 _BAND_OF_HORIZON = np.array([0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 2])
@@ -25,20 +25,20 @@ _LARGEST = 1e30
 
 @dataclass(slots=True)
 class Judgement:
-    norm: Norm
-    watch: Watch
-    unrest: Digest
+    baseline: Baseline
+    cusum: Cusum
+    volatility: HourlyValues
 
 
-class ErrorChronicle(Chronicle[Judgement]):
-    """Its digest is the mean absolute error of each band of horizons."""
+class ErrorHistory(HourlyHistory[Judgement]):
+    """Its hourly is the mean absolute error of each band of horizons."""
 
-    def __init__(self, engine: Engine, ledger: Ledger, sensors: SensorChronicle) -> None:
+    def __init__(self, engine: Engine, model_shard: ModelShard, sensors: SensorHistory) -> None:
         super().__init__()
-        self._engine, self._ledger, self._sensors = engine, ledger, sensors
+        self._engine, self._model_shard, self._sensors = engine, model_shard, sensors
         thresholds = [variable.threshold for variable in engine.settings.variables.values()]
         self._thresholds = np.clip(thresholds, 1 / _LARGEST, _LARGEST).astype(np.float32)
-        self._norm: tuple[int, Norm] | None = None
+        self._baseline: tuple[int, Baseline] | None = None
         self._delay = 0
         self._answers: tuple[list[Alarm], list[Episode]] = [], []
 
@@ -50,32 +50,36 @@ class ErrorChronicle(Chronicle[Judgement]):
         return self._answers
 
     def _answer(self, delay: int) -> tuple[list[Alarm], list[Episode]]:
-        model, names, variables = self._ledger.model, self._ledger.shard.names, self._engine.variables
+        model, names, variables = (
+            self._model_shard.model,
+            self._model_shard.shard.names,
+            self._engine.variables,
+        )
         episodes, since = [], {}
-        for spell in self.spells():
-            row, slot = spell.place
-            start, end = spell.start + delay, None if spell.end is None else spell.end + delay
+        for interval in self.intervals():
+            row, slot = interval.place
+            start, end = interval.start + delay, None if interval.end is None else interval.end + delay
             episodes.append(Episode(model, names[slot], variables[row], start, end))
             if end is None:
                 since[row, slot] = start
         last = next(reversed(self.days.values()), None)
         alarms = [
             Alarm(model, names[slot], variables[row], (row, slot) in since, since.get((row, slot)))
-            for row, slot in (np.argwhere(last.state.norm.known.any(axis=0)).tolist() if last else ())
+            for row, slot in (np.argwhere(last.state.baseline.known.any(axis=0)).tolist() if last else ())
         ]
         return alarms, episodes
 
     def _sources(self) -> list[Timeline]:
-        return [self._ledger.points.rows]
+        return [self._model_shard.points.rows]
 
-    def _digest(self, start: int, end: int) -> Work[Digest]:
+    def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:
         shape = (end - start) // HOUR, _BANDS, self.width
         spare = shape[0] * _BANDS * self.width
         count, total = np.zeros((2, len(self._thresholds), spare + 1))
-        for low, high in slices(self._ledger.points.rows, start, end):
-            if not resume(self._engine, self._ledger):
+        for low, high in slices(self._model_shard.points.rows, start, end):
+            if not resume(self._engine, self._model_shard):
                 break
-            for pairs in self._ledger.pairs(low, high):
+            for pairs in self._model_shard.pairs(low, high):
                 band, slot = _BAND_OF_HORIZON.take(pairs.horizon, mode="clip"), pairs.sensor.codes
                 cell = (hour_of(pairs.valid - start) * _BANDS + band) * self.width + slot
                 cell[slot >= self.width] = spare
@@ -87,30 +91,32 @@ class ErrorChronicle(Chronicle[Judgement]):
         mean = np.minimum(total / np.where(count, count, np.nan), _LARGEST)[:, :-1]
         return np.moveaxis(mean.reshape(-1, *shape), 0, 2).astype(np.float32)
 
-    def _judge(self, number: int, digest: Digest) -> Day[Judgement]:
+    def _judge(self, number: int, hourly: HourlyValues) -> Day[Judgement]:
         last = next(reversed(self.days.values()), None)
-        norm = self._norm_of(number, digest.shape[1:])
-        watch = deepcopy(last.state.watch) if last else Watch(digest.shape[1:])
-        unrest = self._unrest(number, digest)
-        degraded = np.stack([watch.step(excess, norm.enough) for excess in norm.excess(digest, unrest)])
-        return Day(digest, degraded, Judgement(norm, watch, unrest))
+        baseline = self._baseline_of(number, hourly.shape[1:])
+        cusum = deepcopy(last.state.cusum) if last else Cusum(hourly.shape[1:])
+        volatility = self._volatility(number, hourly)
+        degraded = np.stack(
+            [cusum.step(excess, baseline.enough) for excess in baseline.excess(hourly, volatility)]
+        )
+        return Day(hourly, degraded, Judgement(baseline, cusum, volatility))
 
-    def _norm_of(self, number: int, shape: tuple[int, ...]) -> Norm:
+    def _baseline_of(self, number: int, shape: tuple[int, ...]) -> Baseline:
         """Learnt from the sound hours of the days before, and kept while the day is judged anew each hour."""
-        if self._norm is None or self._norm[0] != number or not self.days:
+        if self._baseline is None or self._baseline[0] != number or not self.days:
             past = [self.days[day] for day in range(number - REFERENCE_DAYS, number) if day in self.days]
             errors = np.full((len(past), HOURS, *shape), np.nan, np.float32)
-            unrest = np.empty((len(past), HOURS, 1, *shape[1:]), np.float32)
+            volatility = np.empty((len(past), HOURS, 1, *shape[1:]), np.float32)
             for row, day in enumerate(past):
-                np.copyto(errors[row], day.digest, where=~day.flags[:, None])
-                unrest[row] = day.state.unrest
-            self._norm = number, Norm(errors, unrest, self._thresholds)
-        return self._norm[1]
+                np.copyto(errors[row], day.hourly, where=~day.flags[:, None])
+                volatility[row] = day.state.volatility
+            self._baseline = number, Baseline(errors, volatility, self._thresholds)
+        return self._baseline[1]
 
-    def _unrest(self, number: int, errors: Digest) -> Digest:
+    def _volatility(self, number: int, errors: HourlyValues) -> HourlyValues:
         """The mean step from reading to reading in each hour."""
         if number not in self._sensors.days:
             return np.full_like(errors[:, :1], np.nan)
-        hours = self._sensors.days[number].digest[: len(errors)]
+        hours = self._sensors.days[number].hourly[: len(errors)]
         steps = hours[:, [Hourly.STEPS]]
         return np.minimum(hours[:, [Hourly.TRAVEL]] / np.where(steps > 0, steps, np.nan), _LARGEST)

@@ -13,7 +13,7 @@ from pipeline.core.arrays import Floats, Ints, groups, run_starts, stable_order
 from pipeline.core.clock import BEGINNING, Duration
 from pipeline.engine import Engine
 from pipeline.engine.keys import SLOTS
-from pipeline.engine.ledger import Ledger
+from pipeline.engine.model_shard import ModelShard
 from pipeline.engine.rollups import window_label
 from pipeline.engine.shard import Shard
 from pipeline.engine.steps import horizon_of
@@ -35,19 +35,19 @@ class _Sums:
     """Shaped (3, variables, horizons): cases, the challenger's absolute errors, the champion's."""
 
 
-class Contest:
+class PairedComparison:
     """One challenger in one window."""
 
     def __init__(self, engine: Engine, model: str, champion: str, window: Duration | None) -> None:
         self._engine, self._models, self._window = engine, (model, champion), window
-        self._watcher = Contest, model, window
+        self._watcher = PairedComparison, model, window
         self._step = 0
         self._cache: dict[tuple[Shard, int, int], list[_Sums]] = {}
 
     def compare(self, now: int) -> Work[list[Comparison]]:
         start = BEGINNING if self._window is None else now - self._window
         rivals = self._rivals()
-        spans = [span for ledgers in rivals.values() if (span := _shared_span(ledgers, start, now))]
+        spans = [span for model_shards in rivals.values() if (span := _shared_span(model_shards, start, now))]
         if not spans:
             return []
         # With the finer step, models of different steps meet only where their leads agree.
@@ -63,24 +63,27 @@ class Contest:
         stretches: list[list[_Sums]] = []
         for edge in range((first + shift - 1) // length * length - shift, last, length):
             stretches.append([])
-            for shard, ledgers in rivals.items():
+            for shard, model_shards in rivals.items():
                 key = shard, max(edge, start), min(edge + length, now)
-                self._cache[key] = cached[key] if key in cached else (yield from self._sum(ledgers, *key[1:]))
+                self._cache[key] = (
+                    cached[key] if key in cached else (yield from self._sum(model_shards, *key[1:]))
+                )
                 stretches[-1] += self._cache[key]
         return (yield from self._verdicts(stretches))
 
-    def _rivals(self) -> dict[Shard, tuple[Ledger, Ledger]]:
+    def _rivals(self) -> dict[Shard, tuple[ModelShard, ModelShard]]:
         ours, theirs = (
-            {ledger.shard: ledger for ledger, _ in self._engine.ledgers(model)} for model in self._models
+            {model_shard.shard: model_shard for model_shard, _ in self._engine.model_shards(model)}
+            for model in self._models
         )
-        return {shard: (ledger, theirs[shard]) for shard, ledger in ours.items() if shard in theirs}
+        return {shard: (model_shard, theirs[shard]) for shard, model_shard in ours.items() if shard in theirs}
 
     def _still_valid(
-        self, rivals: dict[Shard, tuple[Ledger, Ledger]]
+        self, rivals: dict[Shard, tuple[ModelShard, ModelShard]]
     ) -> dict[tuple[Shard, int, int], list[_Sums]]:
         changed = {
-            shard: min(ledger.changed_from(self._watcher) for ledger in ledgers)
-            for shard, ledgers in rivals.items()
+            shard: min(model_shard.changed_from(self._watcher) for model_shard in model_shards)
+            for shard, model_shards in rivals.items()
         }
         oldest = self._engine.cutoff + max(reach(self._engine, model)[0] for model in self._models)
         return {
@@ -89,14 +92,19 @@ class Contest:
             if oldest <= low and high < changed.get(shard, BEGINNING)
         }
 
-    def _sum(self, ledgers: tuple[Ledger, Ledger], start: int, end: int) -> Work[list[_Sums]]:
+    def _sum(self, model_shards: tuple[ModelShard, ModelShard], start: int, end: int) -> Work[list[_Sums]]:
         found, step = [], self._step
-        while start < end and all(resume(self._engine, ledger) for ledger in ledgers):
-            cut = min(next(slices(ledger.points.rows, start, end), (start, end))[1] for ledger in ledgers)
+        while start < end and all(resume(self._engine, model_shard) for model_shard in model_shards):
+            cut = min(
+                next(slices(model_shard.points.rows, start, end), (start, end))[1]
+                for model_shard in model_shards
+            )
             # A cut must not part a step of time.
             high = min(-(-(cut + step // 2) // step) * step - step // 2, end)
-            if all(ledger.points.rows.extent(start, high) for ledger in ledgers):
-                found.append(_shared(*(_cases(ledger, start, high, step) for ledger in ledgers)))
+            if all(model_shard.points.rows.extent(start, high) for model_shard in model_shards):
+                found.append(
+                    _shared(*(_cases(model_shard, start, high, step) for model_shard in model_shards))
+                )
             start = high
             yield
         return [sums for sums in found if sums]
@@ -145,15 +153,15 @@ def steps_a_stretch(steps: int) -> int:
     return 1 << (steps // _MOST_STRETCHES).bit_length()
 
 
-def _shared_span(ledgers: tuple[Ledger, Ledger], start: int, end: int) -> tuple[int, int] | None:
-    ours, theirs = (ledger.points.rows.extent(start, end) for ledger in ledgers)
+def _shared_span(model_shards: tuple[ModelShard, ModelShard], start: int, end: int) -> tuple[int, int] | None:
+    ours, theirs = (model_shard.points.rows.extent(start, end) for model_shard in model_shards)
     if not ours or not theirs:
         return None
     first, last = max(ours[0], theirs[0]), min(ours[1], theirs[1])
     return min(first, last), max(first, last)
 
 
-def _cases(ledger: Ledger, start: int, end: int, step: int) -> tuple[Ints, Ints, Floats]:
+def _cases(model_shard: ModelShard, start: int, end: int, step: int) -> tuple[Ints, Ints, Floats]:
     """Each point's step of time and slot as one number, its horizon, and its absolute error."""
     parts = [
         (
@@ -161,7 +169,7 @@ def _cases(ledger: Ledger, start: int, end: int, step: int) -> tuple[Ints, Ints,
             horizon_of(pairs.valid - pairs.issued, step),
             np.abs(pairs.forecast[0] - pairs.observed),
         )
-        for pairs in ledger.pairs(start, end)
+        for pairs in model_shard.pairs(start, end)
     ]
     place, horizon, error = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
     return place, horizon, error

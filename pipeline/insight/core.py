@@ -1,6 +1,6 @@
 """The front of the insights. Every answer is a function of the engine's facts and of `now`.
 
-What is kept between calls only saves work. Not thread-safe, and only one `Insights` may watch an engine.
+What is kept between calls only saves work. Not thread-safe, and only one `Insights` may cusum an engine.
 """
 
 from collections.abc import Sequence
@@ -8,13 +8,13 @@ from operator import attrgetter
 
 from pipeline.core.clock import DAY, Duration
 from pipeline.engine import Engine
-from pipeline.engine.ledger import Ledger
+from pipeline.engine.model_shard import ModelShard
 from pipeline.engine.shard import Shard
-from pipeline.insight.alarm import ErrorChronicle
-from pipeline.insight.comparison import Contest
+from pipeline.insight.alarm import ErrorHistory
+from pipeline.insight.comparison import PairedComparison
 from pipeline.insight.diagnosis import diagnose
-from pipeline.insight.faults import SensorChronicle
-from pipeline.insight.reading_digest import LOOK_BACK
+from pipeline.insight.faults import SensorHistory
+from pipeline.insight.hourly_readings import LOOK_BACK
 from pipeline.insight.results import Alarm, Comparison, Diagnosis, Episode, Fault, Findings
 from pipeline.insight.work import Work, finish, reach
 
@@ -22,9 +22,9 @@ from pipeline.insight.work import Work, finish, reach
 class Insights:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._sensors: dict[Shard, SensorChronicle] = {}
-        self._errors: dict[Ledger, ErrorChronicle] = {}
-        self._contests: dict[tuple[str, Duration | None], Contest] = {}
+        self._sensors: dict[Shard, SensorHistory] = {}
+        self._errors: dict[ModelShard, ErrorHistory] = {}
+        self._comparisons: dict[tuple[str, Duration | None], PairedComparison] = {}
 
     def alarms(self, now: int) -> list[Alarm]:
         """The state of each model, sensor and variable. One that is still learning is left out."""
@@ -93,32 +93,36 @@ class Insights:
 
     def _compare(self, now: int, windows: Sequence[Duration | None]) -> Work[list[Comparison]]:
         champion, models = self._engine.settings.champion, self._models()
-        self._contests = {key: contest for key, contest in self._contests.items() if key[0] in models}
+        self._comparisons = {
+            key: comparison for key, comparison in self._comparisons.items() if key[0] in models
+        }
         found: list[Comparison] = []
         for model in models:
             for window in windows:
                 if champion is not None and model != champion:
-                    fresh = Contest(self._engine, model, champion, window)
-                    found += yield from self._contests.setdefault((model, window), fresh).compare(now)
+                    fresh = PairedComparison(self._engine, model, champion, window)
+                    found += yield from self._comparisons.setdefault((model, window), fresh).compare(now)
         return found
 
     def _review(self, now: int, models: list[str]) -> Work[tuple[list[Alarm], list[Episode], list[Fault]]]:
         engine = self._engine
-        held = {ledger for model in engine.models for ledger, _ in engine.ledgers(model)}
-        self._errors = {ledger: errors for ledger, errors in self._errors.items() if ledger in held}
+        held = {model_shard for model in engine.models for model_shard, _ in engine.model_shards(model)}
+        self._errors = {
+            model_shard: errors for model_shard, errors in self._errors.items() if model_shard in held
+        }
         # Everything is rewound at one moment, so that errors are never judged beside outdated readings.
         shards, watched = list(engine.sensors.shards), []
         for shard in shards:
-            sensors = self._sensors.setdefault(shard, SensorChronicle(shard, engine.settings))
+            sensors = self._sensors.setdefault(shard, SensorHistory(shard, engine.settings))
             sensors.rewind(sensors.changed_from(), self._origin(LOOK_BACK), now, len(shard.names))
         for model in models:
             back, ahead = reach(engine, model)
-            for ledger, _ in engine.ledgers(model):
-                fresh = ErrorChronicle(engine, ledger, self._sensors[ledger.shard])
-                errors = self._errors.setdefault(ledger, fresh)
+            for model_shard, _ in engine.model_shards(model):
+                fresh = ErrorHistory(engine, model_shard, self._sensors[model_shard.shard])
+                errors = self._errors.setdefault(model_shard, fresh)
                 # An hour is judged once every reading that may be a truth in it is due.
                 origin, until = self._origin(max(back, LOOK_BACK)), now - ahead
-                errors.rewind(ledger.changed_from(Insights), origin, until, len(ledger.shard.names))
+                errors.rewind(model_shard.changed_from(Insights), origin, until, len(model_shard.shard.names))
                 watched.append((errors, ahead))
 
         alarms: list[Alarm] = []
@@ -127,9 +131,9 @@ class Insights:
         for shard in shards:
             faults += yield from self._sensors[shard].faults(now)
         for errors, delay in watched:
-            states, spells = yield from errors.answers(delay)
+            states, intervals = yield from errors.answers(delay)
             alarms += states
-            episodes += spells
+            episodes += intervals
         alarms.sort(key=attrgetter("model", "sensor", "variable"))
         episodes.sort(key=attrgetter("model", "sensor", "variable", "start"))
         faults.sort(key=attrgetter("sensor", "variable", "fault", "start"))

@@ -16,10 +16,10 @@ from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE, SECOND, forma
 from pipeline.core.units import convert
 from pipeline.engine import Engine
 from pipeline.engine.keys import SLOTS
-from pipeline.engine.ledger import Ledger
+from pipeline.engine.model_shard import ModelShard
+from pipeline.engine.pairing import Rule
 from pipeline.engine.shard import Shard
 from pipeline.engine.timeline import Timeline
-from pipeline.engine.truth import Rule
 from pipeline.insight.faults import describe_offset
 from pipeline.insight.results import Cause, Diagnosis
 from pipeline.insight.work import Work
@@ -55,8 +55,8 @@ def diagnose(engine: Engine, models: list[str], now: int) -> Work[list[Diagnosis
         yield
     for model in models:
         clues += _name_clues(engine, model, heard, now)
-        for ledger, _ in engine.ledgers(model):
-            clues += [*_overlap_clues(engine, ledger, now), *_pair_clues(engine, ledger, now)]
+        for model_shard, _ in engine.model_shards(model):
+            clues += [*_overlap_clues(engine, model_shard, now), *_pair_clues(engine, model_shard, now)]
             yield
             if model not in engine.models:
                 break
@@ -95,8 +95,8 @@ def _heard(engine: Engine, shard: Shard) -> Ints:
 def _name_clues(engine: Engine, model: str, heard: set[str], now: int) -> Iterator[Clue]:
     forecast: set[str] = set()
     overdue: set[str] = set()
-    for ledger, _ in engine.ledgers(model):
-        names, points = ledger.shard.names, ledger.points
+    for model_shard, _ in engine.model_shards(model):
+        names, points = model_shard.shard.names, model_shard.points
         slots = np.flatnonzero(points.last_valid.max(axis=0) > max(engine.cutoff - 1, BEGINNING)).tolist()
         forecast.update(names[slot] for slot in slots)
         # A first forecast may well come before the first reading.
@@ -169,34 +169,36 @@ def _kelvin_clues(engine: Engine, shard: Shard, now: int) -> Iterator[Clue]:
                 yield "unit", None, sensor, partial(_unit_words, None, sensor, variable, "kelvin", value)
 
 
-def _overlap_clues(engine: Engine, ledger: Ledger, now: int) -> Iterator[Clue]:
+def _overlap_clues(engine: Engine, model_shard: ModelShard, now: int) -> Iterator[Clue]:
     """Forecasts that all end before the first reading, or were all issued after the last."""
-    readings, points = ledger.shard.readings.rows.extent(BEGINNING, now), ledger.points.rows
+    readings, points = model_shard.shard.readings.rows.extent(BEGINNING, now), model_shard.points.rows
     if not readings or not (valid := points.extent(BEGINNING, END)):
         return
-    early, late = readings[0] - valid[1], valid[0] - ledger.points.longest_lead - readings[1]
+    early, late = readings[0] - valid[1], valid[0] - model_shard.points.longest_lead - readings[1]
     if max(early, late) < _ZONE_GRID:
         return
 
     def words(sensor: str) -> Account:
         return (
-            f"The forecasts of {ledger.model} for {sensor!r} cover {format_time(valid[0])} to "
+            f"The forecasts of {model_shard.model} for {sensor!r} cover {format_time(valid[0])} to "
             f"{format_time(valid[1])}, but the readings {format_time(readings[0])} to "
             f"{format_time(readings[1])}"
         ), {}
 
     # A slow sensor's next reading may just not be due yet.
-    apart = (early > 0) | (late > 2 * ledger.shard.readings.recency.usual_gap(engine.cutoff))
-    for slot in _heard(engine, ledger.shard).tolist():
-        if apart[slot] and ledger.points.last_valid[:, slot].max() >= valid[0]:
-            sensor = ledger.shard.names[slot]
-            yield "clock_offset", ledger.model, sensor, partial(words, sensor)
+    apart = (early > 0) | (late > 2 * model_shard.shard.readings.recency.usual_gap(engine.cutoff))
+    for slot in _heard(engine, model_shard.shard).tolist():
+        if apart[slot] and model_shard.points.last_valid[:, slot].max() >= valid[0]:
+            sensor = model_shard.shard.names[slot]
+            yield "clock_offset", model_shard.model, sensor, partial(words, sensor)
 
 
-def _pair_clues(engine: Engine, ledger: Ledger, now: int) -> Iterator[Clue]:
-    shard, model, step = ledger.shard, ledger.model, ledger.points.step
+def _pair_clues(engine: Engine, model_shard: ModelShard, now: int) -> Iterator[Clue]:
+    shard, model, step = model_shard.shard, model_shard.model, model_shard.points.step
     newest = shard.readings.recency.newest
-    pieces = list(ledger.pairs(*_recent(ledger.points.rows, min(now, int(newest.max())), max(DAY, 4 * step))))
+    pieces = list(
+        model_shard.pairs(*_recent(model_shard.points.rows, min(now, int(newest.max())), max(DAY, 4 * step)))
+    )
     if not pieces:
         return
     slot = np.concatenate([pairs.sensor.codes for pairs in pieces])
@@ -210,15 +212,15 @@ def _pair_clues(engine: Engine, ledger: Ledger, now: int) -> Iterator[Clue]:
     if len(starved := np.flatnonzero(4 * paired < due)):
         gaps = shard.readings.recency.usual_gap(engine.cutoff)
         for number in starved.tolist():
-            rule, sensor = Rule.of(ledger.pairing_of(number), step), shard.names[number]
+            rule, sensor = Rule.of(model_shard.pairing_of(number), step), shard.names[number]
             if gaps[number] > rule.back + rule.ahead:
                 yield "tolerance", model, sensor, partial(_tolerance_words, model, sensor, rule, gaps[number])
     for row, variable in _in_celsius(engine):
-        yield from _unit_clues(ledger, variable, slot, forecast[row], observed[row])
+        yield from _unit_clues(model_shard, variable, slot, forecast[row], observed[row])
 
 
 def _unit_clues(
-    ledger: Ledger, variable: str, slot: Ints, forecast: Floats, observed: Floats
+    model_shard: ModelShard, variable: str, slot: Ints, forecast: Floats, observed: Floats
 ) -> Iterator[Clue]:
     """Large errors, most of which go away if one side is converted."""
     paired = np.isfinite(forecast - observed)
@@ -227,10 +229,10 @@ def _unit_clues(
     if not (large := error > 15 * count).any():
         return
     for unit in ("fahrenheit", "kelvin"):
-        for model, wrong, right in ((None, observed, forecast), (ledger.model, forecast, observed)):
+        for model, wrong, right in ((None, observed, forecast), (model_shard.model, forecast, observed)):
             left = np.bincount(slot, np.abs(convert(wrong, unit, "celsius") - right), SLOTS)
             for number in np.flatnonzero(large & (left < error / 6)).tolist():
-                sensor, value = ledger.shard.names[number], np.median(wrong[slot == number])
+                sensor, value = model_shard.shard.names[number], np.median(wrong[slot == number])
                 yield "unit", model, sensor, partial(_unit_words, model, sensor, variable, unit, value)
 
 

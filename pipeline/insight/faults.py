@@ -10,8 +10,8 @@ from pipeline.core.arrays import Bools
 from pipeline.core.clock import DAY, HOUR, MINUTE, format_duration
 from pipeline.engine.shard import Shard
 from pipeline.engine.timeline import Timeline
-from pipeline.insight.chronicle import HOURS, Chronicle, Day, Digest, Spell
-from pipeline.insight.reading_digest import Hourly, digest_readings
+from pipeline.insight.hourly_history import HOURS, Day, HourlyHistory, HourlyValues, Interval
+from pipeline.insight.hourly_readings import Hourly, aggregate_readings
 from pipeline.insight.results import Fault, FaultKind
 from pipeline.insight.work import Work
 from pipeline.settings import Settings, Variable
@@ -36,7 +36,7 @@ class _Stuck:
         # Counts of the hours before the present run: all, those with a change, and the lively ones.
         self._past, self._changed, self._lively = np.zeros((3, *shape))
 
-    def step(self, hour: Digest, counts: Digest) -> None:
+    def step(self, hour: HourlyValues, counts: HourlyValues) -> None:
         lowest, readings = hour[Hourly.LOWEST], counts[Hourly.READINGS]
         span, heard = hour[Hourly.HIGHEST] - lowest, readings > 0
         flat = span == 0
@@ -66,7 +66,7 @@ class _OutOfRange:
         self.on = np.zeros(shape, bool)
         self._level = np.zeros(shape)
 
-    def step(self, _: Digest, counts: Digest) -> None:
+    def step(self, _: HourlyValues, counts: HourlyValues) -> None:
         self._level = (self._level + counts[Hourly.OUTLIERS] - counts[Hourly.READINGS] / 4).clip(0, _ENOUGH)
         self.on = (self._level >= _ENOUGH) | (self.on & (self._level > 0))
 
@@ -80,7 +80,7 @@ class _Spiking:
             (5, *shape)
         )
 
-    def step(self, _: Digest, counts: Digest) -> None:
+    def step(self, _: HourlyValues, counts: HourlyValues) -> None:
         spikes, spike_travel = counts[Hourly.SPIKES], counts[Hourly.SPIKE_TRAVEL]
         kept = np.where(counts[Hourly.READINGS] > 0, 1 - 1 / HOURS, 1)
         self._steps = self._steps * kept + np.maximum(counts[Hourly.STEPS] - 2 * spikes, 0)
@@ -101,7 +101,7 @@ class _ClockSkew:
         self._count = np.zeros(shape)
         self._offset = np.full(shape, np.nan)
 
-    def step(self, hour: Digest, counts: Digest) -> None:
+    def step(self, hour: HourlyValues, counts: HourlyValues) -> None:
         least, greatest = hour[Hourly.LEAST_OFFSET], hour[Hourly.GREATEST_OFFSET]
         offsets = counts[Hourly.OFFSETS]
         minutes = counts[Hourly.MINUTES].max(axis=0)
@@ -118,7 +118,7 @@ Rules = tuple[_Stuck, _OutOfRange, _Spiking, _ClockSkew]
 """In the order of KINDS."""
 
 
-class SensorChronicle(Chronicle[Rules]):
+class SensorHistory(HourlyHistory[Rules]):
     def __init__(self, shard: Shard, settings: Settings) -> None:
         super().__init__()
         self._shard, self._variables = shard, settings.variables
@@ -127,20 +127,20 @@ class SensorChronicle(Chronicle[Rules]):
         self._history: list[Fault] = []
 
     def changed_from(self) -> int:
-        return min(rows.added_from(SensorChronicle) for rows in self._sources())
+        return min(rows.added_from(SensorHistory) for rows in self._sources())
 
     def faults(self, now: int) -> Work[list[Fault]]:
         """The faults of the whole history."""
         if (yield from self.catch_up()):
             self._history = [
                 fault
-                for spell in self.spells()
-                for fault in self._describe(spell, self._hour_to(spell.start))
+                for interval in self.intervals()
+                for fault in self._describe(interval, self._hour_to(interval.start))
             ]
         found = list(self._history)
         # Wrong values and stamps need no waiting for the end of the hour.
         if any(rows.extent(self.until, now) for rows in self._sources()[1:]):
-            (hour,) = yield from digest_readings(
+            (hour,) = yield from aggregate_readings(
                 self._shard, self._thresholds, self.width, self.until, now, 0
             )
             rules = self._rules()
@@ -148,21 +148,21 @@ class SensorChronicle(Chronicle[Rules]):
             fresh = _step(rules, hour) & ~before
             fresh[[KINDS.index("stuck"), KINDS.index("spiking")]] = False
             for place in np.argwhere(fresh).tolist():
-                found += self._describe(Spell(tuple(place), now, None), hour)
+                found += self._describe(Interval(tuple(place), now, None), hour)
         return found
 
     def _sources(self) -> list[Timeline]:
         return [self._shard.readings.rows, self._shard.outliers.rows, self._shard.clock_offsets.rows]
 
-    def _digest(self, start: int, end: int) -> Work[Digest]:
-        return digest_readings(self._shard, self._thresholds, self.width, start, end)
+    def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:
+        return aggregate_readings(self._shard, self._thresholds, self.width, start, end)
 
-    def _judge(self, number: int, digest: Digest) -> Day[Rules]:
+    def _judge(self, number: int, hourly: HourlyValues) -> Day[Rules]:
         rules = self._rules()
         flags = [np.stack([rule.on for rule in rules])]
-        for hour in digest:
+        for hour in hourly:
             flags.append(flags[-1] if np.isnan(hour[Hourly.READINGS]).all() else _step(rules, hour))
-        return Day(digest, np.stack(flags[1:]), rules)
+        return Day(hourly, np.stack(flags[1:]), rules)
 
     def _rules(self) -> Rules:
         """As the last day left them."""
@@ -172,12 +172,12 @@ class SensorChronicle(Chronicle[Rules]):
         stuck = _Stuck(shape, list(self._variables.values()))
         return stuck, _OutOfRange(shape), _Spiking(shape), _ClockSkew(shape)
 
-    def _hour_to(self, end: int) -> Digest:
-        hour: Digest = self.days[(end - 1) // DAY].digest[(end - 1) % DAY // HOUR]
+    def _hour_to(self, end: int) -> HourlyValues:
+        hour: HourlyValues = self.days[(end - 1) // DAY].hourly[(end - 1) % DAY // HOUR]
         return hour
 
-    def _describe(self, spell: Spell, first_hour: Digest) -> Iterator[Fault]:
-        kind, row, slot = spell.place
+    def _describe(self, interval: Interval, first_hour: HourlyValues) -> Iterator[Fault]:
+        kind, row, slot = interval.place
         name, variable = list(self._variables.items())[row]
         seen = first_hour[:, row, slot].tolist()
         match KINDS[kind]:
@@ -191,7 +191,7 @@ class SensorChronicle(Chronicle[Rules]):
             case "clock_skew":
                 detail = f"stamps are {describe_offset(seen[Hourly.LEAST_OFFSET])}"
         if sensor := self._shard.names[slot]:
-            yield Fault(sensor, name, KINDS[kind], spell.start, spell.end, detail)
+            yield Fault(sensor, name, KINDS[kind], interval.start, interval.end, detail)
 
 
 def describe_offset(offset: float) -> str:
@@ -204,7 +204,7 @@ def describe_offset(offset: float) -> str:
 
 
 @np.errstate(all="ignore")
-def _step(rules: Rules, hour: Digest) -> Bools:
+def _step(rules: Rules, hour: HourlyValues) -> Bools:
     counts = np.where(np.isfinite(hour), hour, 0)
     for rule in rules:
         rule.step(hour, counts)

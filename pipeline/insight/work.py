@@ -4,9 +4,9 @@ from collections.abc import Generator, Iterator
 from typing import TypeVar
 
 from pipeline.engine import Engine
-from pipeline.engine.ledger import Ledger
+from pipeline.engine.model_shard import ModelShard
+from pipeline.engine.pairing import Rule
 from pipeline.engine.timeline import Timeline
-from pipeline.engine.truth import Rule
 
 Result = TypeVar("Result")
 Work = Generator[None, None, Result]
@@ -36,19 +36,19 @@ def slices(rows: Timeline, start: int, end: int) -> Iterator[tuple[int, int]]:
         start = high
 
 
-def resume(engine: Engine, ledger: Ledger) -> bool:
-    """Make a ledger ready to be read after a pause; False if its model has gone."""
-    if is_there := ledger.model in engine.models:
-        ledger.use_step(engine.step(ledger.model))
+def resume(engine: Engine, model_shard: ModelShard) -> bool:
+    """Make a model_shard ready to be read after a pause; False if its model has gone."""
+    if is_there := model_shard.model in engine.models:
+        model_shard.use_step(engine.step(model_shard.model))
     return is_there
 
 
 def reach(engine: Engine, model: str) -> tuple[int, int]:
     """How far before and after its valid time the truth of any of a model's points may lie."""
     rules = [
-        Rule.of(ledger.pairing_of(slot), ledger.points.step)
-        for ledger, _ in engine.ledgers(model)
+        Rule.of(model_shard.pairing_of(slot), model_shard.points.step)
+        for model_shard, _ in engine.model_shards(model)
         # Slot -1 stands for the sensors that have no pairing of their own.
-        for slot in (-1, *(slot for slot, pairing in ledger.shard.pairings.items() if pairing))
+        for slot in (-1, *(slot for slot, pairing in model_shard.shard.pairings.items() if pairing))
     ]
     return max((rule.back for rule in rules), default=0), max((rule.ahead for rule in rules), default=0)

@@ -12,7 +12,7 @@ from pipeline.core.arrays import Bools, Floats
 from pipeline.core.batches import Names
 from pipeline.core.clock import BEGINNING, HOUR, SECOND
 from pipeline.engine import Engine, Report
-from pipeline.engine.ledger import Ledger
+from pipeline.engine.model_shard import ModelShard
 from pipeline.engine.recency import Recency
 from pipeline.engine.scores import SCORES
 from pipeline.engine.shard import Shard
@@ -71,21 +71,21 @@ def reading_gauges(engine: Engine, now: int, sensors: Collection[str] | None) ->
 def forecast_gauges(
     engine: Engine, now: int, model: str, reports: Sequence[Report], sensors: Collection[str] | None
 ) -> Iterator[Gauge]:
-    ledgers = [ledger for ledger, _ in engine.ledgers(model, sensors)]
+    model_shards = [model_shard for model_shard, _ in engine.model_shards(model, sensors)]
     cadences = []
-    for ledger in ledgers:
-        series = _Series(ledger.shard, sensors, model=model)
-        series.shown &= ledger.points.last_valid.max(axis=0)[: len(series.shown)] >= engine.cutoff
-        cadences.append([*series.cadence(ledger.points.recency, None, "last_issued", "issue")])
+    for model_shard in model_shards:
+        series = _Series(model_shard.shard, sensors, model=model)
+        series.shown &= model_shard.points.last_valid.max(axis=0)[: len(series.shown)] >= engine.cutoff
+        cadences.append([*series.cadence(model_shard.points.recency, None, "last_issued", "issue")])
         yield from cadences[-1]
-        yield from _predictions(engine, ledger, series, now)
+        yield from _predictions(engine, model_shard, series, now)
     if sensors is None:
         yield from _fleet_cadence(cadences, model=model)
     for window in engine.settings.windows:
         report = next(
             (report for report in reports if (report.model, report.window) == (model, window.text)), None
         )
-        yield from _silent_counts(engine, model, ledgers, window.text, report, sensors)
+        yield from _silent_counts(engine, model, model_shards, window.text, report, sensors)
 
 
 def _fleet_cadence(cadences: Sequence[Sequence[Gauge]], **labels: str) -> Iterator[Gauge]:
@@ -101,7 +101,7 @@ def _fleet_cadence(cadences: Sequence[Sequence[Gauge]], **labels: str) -> Iterat
 def _silent_counts(
     engine: Engine,
     model: str,
-    ledgers: Sequence[Ledger],
+    model_shards: Sequence[ModelShard],
     window: str,
     report: Report | None,
     sensors: Collection[str] | None,
@@ -109,9 +109,12 @@ def _silent_counts(
     """Zero counts where points are retained but none is due, so that silence shows."""
     for row, variable in enumerate(engine.variables):
         due = report.sensors_due(row) if report else set()
-        retained = [ledger.points.last_valid[row] > max(engine.cutoff - 1, BEGINNING) for ledger in ledgers]
-        for ledger, held in zip(ledgers, retained, strict=True):
-            series = _Series(ledger.shard, sensors, model=model)
+        retained = [
+            model_shard.points.last_valid[row] > max(engine.cutoff - 1, BEGINNING)
+            for model_shard in model_shards
+        ]
+        for model_shard, held in zip(model_shards, retained, strict=True):
+            series = _Series(model_shard.shard, sensors, model=model)
             series.shown &= [name not in due for name in series.names.texts]
             for count, text in _COUNT_HELP.items():
                 zeros = np.where(held, 0, np.nan)
@@ -123,8 +126,8 @@ def _silent_counts(
                 )
 
 
-def _predictions(engine: Engine, ledger: Ledger, series: "_Series", now: int) -> Iterator[Gauge]:
-    cells, step = ledger.points.cells, ledger.points.step
+def _predictions(engine: Engine, model_shard: ModelShard, series: "_Series", now: int) -> Iterator[Gauge]:
+    cells, step = model_shard.points.cells, model_shard.points.step
     sensor, horizon = Names(series.names.texts, cells.slot), cells.horizon
 
     def labels(variable: str) -> list[str]:
@@ -135,7 +138,7 @@ def _predictions(engine: Engine, ledger: Ledger, series: "_Series", now: int) ->
         ]
 
     for (name, variable), values in zip(
-        engine.settings.variables.items(), ledger.points.current(now), strict=True
+        engine.settings.variables.items(), model_shard.points.current(now), strict=True
     ):
         shown = np.where(series.shown[cells.slot], values, np.nan)
         metric, text = f"forecast_horizon_predicted{unit_suffix(variable.unit)}", "What was forecast for now."

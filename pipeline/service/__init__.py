@@ -1,1 +1,1 @@
-"""The running service: `intake` stamps and stores messages, `tally` accounts for them, `monitor` loops."""
+"""The running service: `intake` stamps and stores messages, `stats` accounts for them, `monitor` loops."""

@@ -126,6 +126,8 @@ def _age(moment: tuple[int, float], now: int) -> float:
 
 def _is_small(engine: Engine) -> bool:
     readings = (shard.readings.rows for shard in engine.sensors.shards)
-    points = (ledger.points.rows for model in engine.models for ledger, _ in engine.ledgers(model))
+    points = (
+        model_shard.points.rows for model in engine.models for model_shard, _ in engine.model_shards(model)
+    )
     tables = list(islice(chain(readings, points), _SMALL_TABLES + 1))
     return len(tables) <= _SMALL_TABLES and sum(map(len, tables)) <= _SMALL_ROWS

@@ -10,8 +10,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Kind
+from pipeline.service.ingest_stats import OUTCOMES
 from pipeline.service.monitor import Monitor
-from pipeline.service.tally import OUTCOMES
 
 _PREFIX = "forecast_monitor_"
 _BUILD = {"version": version("forecast-monitor"), "python": platform.python_version()}
@@ -73,8 +73,8 @@ class _Health:
 
     def _counts(self) -> Iterator[Metric]:
         """Every series starts at 0, or `increase` would miss its first event."""
-        counted = self._monitor.tally.messages()
-        lost = {(dropped.kind, dropped.reason): dropped.count for dropped in self._monitor.tally.dropped()}
+        counted = self._monitor.stats.messages()
+        lost = {(dropped.kind, dropped.reason): dropped.count for dropped in self._monitor.stats.dropped()}
         messages = CounterMetricFamily(
             f"{_PREFIX}messages", "Messages, each counted once.", labels=["kind", "outcome"]
         )

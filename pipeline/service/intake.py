@@ -8,7 +8,7 @@ from pipeline.core.drops import Drop, Reason
 from pipeline.core.facts import Fact, Forecast, Reading
 from pipeline.decode import Decoded
 from pipeline.mqtt.wire import LARGEST_PACKET, REDELIVERED, RETAINED, Message
-from pipeline.service.tally import Tally
+from pipeline.service.ingest_stats import IngestStats
 from pipeline.store.archive import Archive, Stamped
 from pipeline.store.records import Delivery, Entry
 
@@ -17,9 +17,9 @@ _REDELIVERY_TIME = 10 * MINUTE
 
 
 class Intake:
-    def __init__(self, archive: Archive, tally: Tally) -> None:
+    def __init__(self, archive: Archive, stats: IngestStats) -> None:
         self.unsaved_bytes = 0
-        self._archive, self._tally = archive, tally
+        self._archive, self._stats = archive, stats
         self._is_replay = archive.settings.clock == "event"
         self._too_much = bytes(min(archive.settings.limits.payload_bytes, LARGEST_PACKET) + 1)
         self._unsaved: list[Delivery] = []
@@ -32,7 +32,7 @@ class Intake:
         for message in messages:
             topic, payload, _, flags = message
             if payload is None:
-                self._tally.reject(topic, self._oversize(topic, arrived))
+                self._stats.reject(topic, self._oversize(topic, arrived))
                 continue
             self.unsaved_bytes += len(payload) + 200
             is_live = not (waited or self._is_replay or flags & RETAINED)
@@ -85,10 +85,10 @@ class Intake:
                     decoded, Reason.UNKNOWN_TIME, [fact for fact in decoded.facts if _time_of(fact) is None]
                 )
         if not decoded.facts:
-            self._tally.reject(topic, decoded)
+            self._stats.reject(topic, decoded)
             return
         if decoded.drops:
-            self._tally.note_drops(decoded.kind, topic, decoded.drops)
+            self._stats.note_drops(decoded.kind, topic, decoded.drops)
         delivery.entries.append(Entry(topic, decoded.kind, decoded.facts))
 
     def _is_repeat(self, message: Message, arrived: int) -> bool:

@@ -19,8 +19,8 @@ from pipeline.mqtt.subscriber import Session, Subscriber
 from pipeline.service.analyst import Analyst
 from pipeline.service.fetch import Fetcher
 from pipeline.service.identity import load_session
+from pipeline.service.ingest_stats import IngestStats
 from pipeline.service.intake import Intake
-from pipeline.service.tally import Tally
 from pipeline.settings import Settings
 from pipeline.store.archive import Archive
 from pipeline.store.database import CannotWriteError
@@ -45,7 +45,7 @@ class Monitor:
         self.settings = settings
         self.wall = wall
         self.archive = Archive(settings, wall=wall)
-        self.tally = Tally(wall)
+        self.stats = IngestStats(wall)
         self.analyst = Analyst(self.engine)
         self.subscriber: Subscriber | None = None
         """None until the stored data is restored."""
@@ -110,7 +110,7 @@ class Monitor:
         self.archive.restore()
         engine = self.archive.engine
         engine.reports(self.archive.now or BEGINNING)
-        self._intake = Intake(self.archive, self.tally)
+        self._intake = Intake(self.archive, self.stats)
         sizes = len(engine.sensors), len(engine.models), time.monotonic() - began
         log.info("data in %s: %d sensors and %d models restored in %.1f s", self.settings.data_dir, *sizes)
         self._looped_at = self._digested_at = time.monotonic()
@@ -205,7 +205,7 @@ class Monitor:
         # A failure may have left the engine half changed.
         if not self._failure:
             try:
-                self.archive.digest(self.tally.count)
+                self.archive.digest(self.stats.count)
             except Exception as error:
                 log.exception("the engine failed")
                 self._failure = error

@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.core.clock import HOUR, MINUTE
 from pipeline.core.facts import Forecast, Reading
-from pipeline.engine import Engine, ledger, timeline
+from pipeline.engine import Engine, model_shard, timeline
 from pipeline.engine.keys import SLOTS
 from pipeline.report.rows import Rows
 from pipeline.settings import Pairing, parse_settings
@@ -20,7 +20,7 @@ STEP = 20 * MINUTE
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
     monkeypatch.setattr(timeline, "PAGE_ROWS", 32)
-    monkeypatch.setattr(ledger, "_SMALLEST_LEAF", 1)
+    monkeypatch.setattr(model_shard, "_SMALLEST_LEAF", 1)
 
 
 def random_settings(rng):

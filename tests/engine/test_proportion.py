@@ -6,7 +6,7 @@ import pytest
 from pipeline import Engine, Forecast, Reading, parse_settings, score_rows
 from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE
 from pipeline.engine import timeline, truth
-from pipeline.engine.sums import Folder
+from pipeline.engine.sums import Accumulator
 from tests.support.oracle import assert_same, expected_rows
 
 NOW = 20_000 * DAY
@@ -27,16 +27,16 @@ def engine():
 
 
 def points_of(engine):
-    ((ledger, _),) = engine.ledgers("m")
-    return ledger.points
+    ((model_shard, _),) = engine.model_shards("m")
+    return model_shard.points
 
 
 def test_a_point_far_ahead_does_not_make_each_expiry_rescore_the_windows(engine, monkeypatch):
     engine.add([FAR, Reading("attic", NOW - 31 * DAY, {"temperature": 1})])
     engine.reports(NOW)
-    folded, add = [], Folder.add
+    folded, add = [], Accumulator.add
     monkeypatch.setattr(
-        Folder, "add", lambda self, cell, *rest: (folded.append(len(cell)), add(self, cell, *rest))
+        Accumulator, "add", lambda self, cell, *rest: (folded.append(len(cell)), add(self, cell, *rest))
     )
     engine.expire(NOW - 30 * DAY)
     engine.reports(NOW)

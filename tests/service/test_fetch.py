@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pipeline import fetch
 from pipeline.core.clock import HOUR, Duration, wall_time
+from pipeline.service import fetch
 from pipeline.service.fetch import Fetcher
 from pipeline.settings import parse_settings
 from tests.support.machine import free_port, wait_for

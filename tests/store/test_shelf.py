@@ -93,8 +93,8 @@ def test_a_restart_keeps_only_the_window_in_memory(tmp_path):
     with opened(tmp_path, NOW, **SETTINGS) as archive:
         record(archive, hourly(28))
     with opened(tmp_path, NOW, **SETTINGS) as archive:
-        ((ledger, _),) = archive.engine.ledgers("lstm")
-        for rows in (ledger.points.rows, ledger.shard.readings.rows):
+        ((model_shard, _),) = archive.engine.model_shards("lstm")
+        for rows in (model_shard.points.rows, model_shard.shard.readings.rows):
             held = [part[0] for parts in rows._pages[1:] for part in parts if not callable(part)]
             assert NOW - 2 * DAY < min(map(min, held)) <= NOW - DAY
 

@@ -53,9 +53,9 @@ class Presence:
     @classmethod
     def of_model(cls, engine: Engine, model: str, now: int | None) -> "Presence":
         found = cls([], set())
-        for ledger, _ in engine.ledgers(model):
-            held = ledger.points.last_valid.max(axis=0) >= max(engine.cutoff, BEGINNING + 1)
-            found._add("forecast", ledger.shard.names, held, ledger.points.recency, now)
+        for model_shard, _ in engine.model_shards(model):
+            held = model_shard.points.last_valid.max(axis=0) >= max(engine.cutoff, BEGINNING + 1)
+            found._add("forecast", model_shard.shard.names, held, model_shard.points.recency, now)
         return found
 
     def _add(self, kind: Kind, names: list[str], held: Bools, recency: Recency, now: int | None) -> None:

@@ -66,10 +66,10 @@ def _service(monitor: Monitor) -> View:
     return {
         "restoring": monitor.subscriber is None,
         "problem": monitor.why_not_ready(),
-        "messages": monitor.tally.messages().total(),
+        "messages": monitor.stats.messages().total(),
         "dropped": [
             {key: getattr(one, key) for key in ("kind", "reason", "count", "topic", "detail", "time")}
             | {"remedy": one.reason.remedy}
-            for one in sorted(monitor.tally.dropped(), key=lambda one: -one.count)
+            for one in sorted(monitor.stats.dropped(), key=lambda one: -one.count)
         ],
     }

@@ -40,12 +40,12 @@ class Series:
     def of_forecasts(
         cls, engine: Engine, model: str, sensor: str, horizon: int, row: int, start: int, end: int
     ) -> "Series":
-        for ledger, slots in engine.ledgers(model, [sensor]):
-            cells = ledger.points.cells
+        for model_shard, slots in engine.model_shards(model, [sensor]):
+            cells = model_shard.points.cells
             for cell in np.flatnonzero(
                 np.isin(cells.slot, slots or ()) & (cells.horizon == horizon)
             ).tolist():
-                return cls._within(ledger.points.rows, start, end, cell, row)
+                return cls._within(model_shard.points.rows, start, end, cell, row)
         return cls()
 
     @classmethod

@@ -174,8 +174,8 @@ def _identity(engine: Engine, model: str) -> View:
 
 
 def _horizons(engine: Engine, model: str, sensor: str) -> list[int]:
-    for ledger, slots in engine.ledgers(model, [sensor]):
-        cells = ledger.points.cells
+    for model_shard, slots in engine.model_shards(model, [sensor]):
+        cells = model_shard.points.cells
         return sorted(cells.horizon[np.isin(cells.slot, slots or ())].tolist())
     return []
 

@@ -11,7 +11,7 @@ from pipeline.engine.shard import Shard
 from pipeline.settings import Settings
 
 
-class Roster:
+class SensorIndex:
     def __init__(self, settings: Settings) -> None:
         self.shards: list[Shard] = []
         self._places: dict[str, int] = {}

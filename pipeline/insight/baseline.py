@@ -9,17 +9,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pipeline.insight.chronicle import HOURS, Digest
+from pipeline.insight.hourly_history import HOURS, HourlyValues
 
 REFERENCE_DAYS = 21
 _FEWEST_DAYS, _FEWEST_HOURS = 3, 10
 _EXCUSE = -0.3, 1
-"""The least and the most that calm or unrest can add to the expected error."""
+"""The least and the most that calm or volatility can add to the expected error."""
 _WILDEST = 2
 """No hour of the past counts as further than this from the expected one."""
 _LEAST_EVIDENCE, _EVIDENCE_A_VARIANCE = 1.5, 6.5
 _PROFILE_PRIOR, _SLOPE_PRIOR = 6, 2
-"""These pull the daily cycle and the effect of unrest towards none while there is little past."""
+"""These pull the daily cycle and the effect of volatility towards none while there is little past."""
 _CAUTION = 12
 """A few days understate the variance, which is therefore raised by this share over their square."""
 
@@ -27,11 +27,11 @@ _CAUTION = 12
 class _Logarithm(NamedTuple):
     """The logarithm relative to its mean. An offset keeps values near 0 from looking extreme."""
 
-    offset: Digest
-    mean: Digest
+    offset: HourlyValues
+    mean: HourlyValues
 
     @classmethod
-    def fit(cls, past: Digest, floor: Digest) -> tuple[Self, Digest, Digest]:
+    def fit(cls, past: HourlyValues, floor: HourlyValues) -> tuple[Self, HourlyValues, HourlyValues]:
         """Also gives the past's logarithms, and its weights: both are 0 where there is no value."""
         weight, past = (past == past).astype(np.float32), np.fmax(past, 0)
         count, work = np.maximum(weight.sum(axis=(0, 1)), 1), past + floor
@@ -42,17 +42,17 @@ class _Logarithm(NamedTuple):
         work *= weight
         return cls(offset, mean), work, weight
 
-    def of(self, values: Digest) -> Digest:
+    def of(self, values: HourlyValues) -> HourlyValues:
         return np.asarray(np.log(values + self.offset) - self.mean, np.float32)
 
 
-class Norm:
+class Baseline:
     """Learnt from arrays shaped (days, hours, bands, variables, slots), with NaN for no value."""
 
-    def __init__(self, errors: Digest, unrest: Digest, thresholds: Digest) -> None:
+    def __init__(self, errors: HourlyValues, volatility: HourlyValues, thresholds: HourlyValues) -> None:
         floor = np.asarray(thresholds[:, None] / 200, np.float32)
         self._errors, excess, weight = _Logarithm.fit(errors, floor)
-        self._unrest, restless, _ = _Logarithm.fit(unrest, floor)
+        self._volatility, restless, _ = _Logarithm.fit(volatility, floor)
         by_hour = weight.sum(axis=0)
         hours, days = by_hour.sum(axis=0), np.count_nonzero(weight.sum(axis=1), axis=0)
 
@@ -72,17 +72,17 @@ class Norm:
         self.enough = np.where(self.known, _LEAST_EVIDENCE + _EVIDENCE_A_VARIANCE * variance, np.inf)
         """The evidence that sounds the alarm."""
 
-    def excess(self, errors: Digest, unrest: Digest) -> Digest:
+    def excess(self, errors: HourlyValues, volatility: HourlyValues) -> HourlyValues:
         """For the hours of a day: the logarithm of each one's error over the expected one."""
-        excuse = (self._slope * np.nan_to_num(self._unrest.of(unrest))).clip(*_EXCUSE)
-        excess: Digest = self._errors.of(errors) - self._profile[: len(errors)] - excuse
+        excuse = (self._slope * np.nan_to_num(self._volatility.of(volatility))).clip(*_EXCUSE)
+        excess: HourlyValues = self._errors.of(errors) - self._profile[: len(errors)] - excuse
         return excess
 
 
-def _dot(first: Digest, second: Digest) -> Digest:
-    total: Digest = np.einsum("dh...,dh...->...", first, second)
+def _dot(first: HourlyValues, second: HourlyValues) -> HourlyValues:
+    total: HourlyValues = np.einsum("dh...,dh...->...", first, second)
     return total
 
 
-def _smooth(by_hour: Digest) -> Digest:
+def _smooth(by_hour: HourlyValues) -> HourlyValues:
     return by_hour + (np.roll(by_hour, 1, axis=0) + np.roll(by_hour, -1, axis=0)) / 2

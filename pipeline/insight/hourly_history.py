@@ -1,4 +1,4 @@
-"""A shard's history as a digest of each hour, judged day by day, and kept in step with the engine.
+"""A shard's history as a hourly of each hour, judged day by day, and kept in step with the engine.
 
 The judgement of an hour depends on that hour and those before it, never on a later one. When a fact comes
 late, everything from its hour on is done again; when old days expire, all days are judged again. So the
@@ -20,13 +20,13 @@ from pipeline.insight.work import Work
 
 HOURS = DAY // HOUR
 State = TypeVar("State")
-Digest = NDArray[np.float32]
+HourlyValues = NDArray[np.float32]
 """Shaped (hours, fields, variables, slots); NaN where there was nothing."""
 
 
 @dataclass(slots=True)
 class Day(Generic[State]):
-    digest: Digest
+    hourly: HourlyValues
     flags: Bools
     """Shaped (hours, ...): what is on at the end of each hour."""
     state: State
@@ -34,7 +34,7 @@ class Day(Generic[State]):
 
 
 @dataclass(frozen=True, slots=True)
-class Spell:
+class Interval:
     """A run of hours in which a flag was on: from the end of the first to the end of the hour after it."""
 
     place: tuple[int, ...]
@@ -46,27 +46,27 @@ def hour_of(time: Ints) -> Ints:
     return (time - 1) // HOUR
 
 
-class Chronicle(ABC, Generic[State]):
+class HourlyHistory(ABC, Generic[State]):
     def __init__(self) -> None:
         self.days: dict[int, Day[State]] = {}
         """By number, in order. Days without data are left out."""
         self.width = 0
         self.until = BEGINNING
         """The end of the last hour that was taken in."""
-        self._digests: dict[int, Digest] = {}
+        self._hourly: dict[int, HourlyValues] = {}
         self._origin = BEGINNING
-        self._digested = self._judged = BEGINNING
+        self._aggregated = self._judged = BEGINNING
         self._is_behind = True
 
     @abstractmethod
     def _sources(self) -> list[Timeline]: ...
 
     @abstractmethod
-    def _digest(self, start: int, end: int) -> Work[Digest]:
+    def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:
         """Sum up some whole hours of one day."""
 
     @abstractmethod
-    def _judge(self, number: int, digest: Digest) -> Day[State]:
+    def _judge(self, number: int, hourly: HourlyValues) -> Day[State]:
         """Judge a day's hours so far. `days` holds the days before it."""
 
     def rewind(self, changed: int, origin: int, until: int, slots: int) -> None:
@@ -76,8 +76,8 @@ class Chronicle(ABC, Generic[State]):
         width = 1 << (slots - 1).bit_length()
         if width != self.width or origin < self._origin:
             changed = BEGINNING
-        self._digested = max(min(self._digested, (changed - 1) // HOUR * HOUR, until), origin)
-        self._judged = min(self._judged, self._digested) if origin == self._origin else BEGINNING
+        self._aggregated = max(min(self._aggregated, (changed - 1) // HOUR * HOUR, until), origin)
+        self._judged = min(self._judged, self._aggregated) if origin == self._origin else BEGINNING
         self._is_behind |= self._judged != self.until or until != self.until
         self._origin, self.until, self.width = origin, until, width
 
@@ -85,37 +85,37 @@ class Chronicle(ABC, Generic[State]):
         """Tells whether there was anything to do."""
         if not self._is_behind:
             return False
-        yield from self._digest_the_rest()
+        yield from self._aggregate_the_rest()
         self.days = {number: day for number, day in self.days.items() if number < self._judged // DAY}
-        for number, digest in self._digests.items():
+        for number, hourly in self._hourly.items():
             if number not in self.days:
-                self.days[number] = self._judge(number, digest[: self.until // HOUR - number * HOURS])
+                self.days[number] = self._judge(number, hourly[: self.until // HOUR - number * HOURS])
                 yield
         self._judged, self._is_behind = self.until, False
         return True
 
-    def _digest_the_rest(self) -> Work[None]:
-        day, hour = divmod(self._digested // HOUR, HOURS)
+    def _aggregate_the_rest(self) -> Work[None]:
+        day, hour = divmod(self._aggregated // HOUR, HOURS)
         kept = range(self._origin // DAY, day + (hour > 0))
-        self._digests = {number: digest for number, digest in self._digests.items() if number in kept}
-        if day in self._digests:
-            self._digests[day][hour:] = np.nan
-            if np.isnan(self._digests[day]).all():
-                del self._digests[day]
+        self._hourly = {number: hourly for number, hourly in self._hourly.items() if number in kept}
+        if day in self._hourly:
+            self._hourly[day][hour:] = np.nan
+            if np.isnan(self._hourly[day]).all():
+                del self._hourly[day]
         while firsts := [
-            extent[0] for rows in self._sources() if (extent := rows.extent(self._digested, self.until))
+            extent[0] for rows in self._sources() if (extent := rows.extent(self._aggregated, self.until))
         ]:
             start = (min(firsts) - 1) // HOUR * HOUR
             day, hour = divmod(start // HOUR, HOURS)
             end = min((day + 1) * DAY, self.until)
-            part = yield from self._digest(start, end)
+            part = yield from self._aggregate(start, end)
             if not np.isnan(part).all():
                 blank = np.full((HOURS, *part.shape[1:]), np.nan, np.float32)
-                self._digests.setdefault(day, blank)[hour : hour + len(part)] = part
-            self._digested = end
-        self._digested = self.until
+                self._hourly.setdefault(day, blank)[hour : hour + len(part)] = part
+            self._aggregated = end
+        self._aggregated = self.until
 
-    def spells(self) -> Iterator[Spell]:
+    def intervals(self) -> Iterator[Interval]:
         began: dict[tuple[int, ...], int] = {}
         for number, day in self.days.items():
             flags = day.flags
@@ -128,7 +128,7 @@ class Chronicle(ABC, Generic[State]):
             for hour, *index in np.transpose(np.unravel_index(np.flatnonzero(changes), flags.shape)).tolist():
                 place, time = tuple(index), number * DAY + (hour + 1) * HOUR
                 if place in began:
-                    yield Spell(place, began.pop(place), time)
+                    yield Interval(place, began.pop(place), time)
                 else:
                     began[place] = time
-        yield from (Spell(place, start, None) for place, start in began.items())
+        yield from (Interval(place, start, None) for place, start in began.items())

@@ -37,7 +37,7 @@ class Dropped:
     logged_at: float = -_LOG_EVERY_SECONDS
 
 
-class Tally:
+class IngestStats:
     """Safe to use from any thread."""
 
     def __init__(self, wall: Callable[[], int]) -> None:

@@ -11,14 +11,14 @@ from pipeline.core.arrays import Bools, Floats, Ints, groups, has_value
 from pipeline.core.batches import Forecasts, Names
 from pipeline.core.clock import BEGINNING, DAY, END, SECOND
 from pipeline.engine.keys import SLOTS
+from pipeline.engine.pairing import Rule, gather, look_up, look_up_days_before
 from pipeline.engine.points import Points
 from pipeline.engine.rollups import DueCells
 from pipeline.engine.scores import Totals
 from pipeline.engine.shard import Shard
 from pipeline.engine.spans import Spans
-from pipeline.engine.steps import StepCensus
-from pipeline.engine.sums import Field, Folder, Sums, merge
-from pipeline.engine.truth import Rule, gather, look_up, look_up_days_before
+from pipeline.engine.steps import StepVotes
+from pipeline.engine.sums import Accumulator, Field, Sums, merge
 from pipeline.settings import Pairing, Settings
 
 # Work goes in pieces of about this many pages, which keeps numpy's temporaries in the processor's cache.
@@ -45,8 +45,8 @@ class Pairs:
     levels: tuple[float, ...]
 
 
-class Ledger:
-    def __init__(self, model: str, shard: Shard, census: StepCensus, settings: Settings) -> None:
+class ModelShard:
+    def __init__(self, model: str, shard: Shard, census: StepVotes, settings: Settings) -> None:
         self.model = model
         self.shard = shard
         self.points = Points(len(settings.variables), census)
@@ -189,7 +189,7 @@ class Ledger:
                 look_up(readings, Rule.persistence(points.step), slot, issued),
                 self._by_rule(partial(look_up_days_before, readings), slot, issued, valid),
             )
-            folder = folder or Folder(bases, len(points.cells), self._thresholds, points.levels)
+            folder = folder or Accumulator(bases, len(points.cells), self._thresholds, points.levels)
             folder.add(cell, forecast, self._truth(slot, issued, valid), baselines)
         return folder.sums if folder else merge(*bases)
 

@@ -8,7 +8,7 @@ was, the sooner a sound hour tells that it is over. An hour without pairs change
 import numpy as np
 
 from pipeline.core.arrays import Bools
-from pipeline.insight.chronicle import Digest
+from pipeline.insight.hourly_history import HourlyValues
 
 _SMALLEST_FAULT = 0.9
 """The excess that the alarm is made to find: about tripled errors. Half of it speaks for neither side."""
@@ -16,7 +16,7 @@ _LEAST_EXCESS, _MOST_EXCESS, _MOST_EVIDENCE, _MOST_RECOVERY = -1, 4, 2, 1 / 4
 """Bounds on one hour, so that no single hour decides."""
 
 
-class Watch:
+class Cusum:
     """Arrays are shaped (bands, variables, slots)."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -24,7 +24,7 @@ class Watch:
         self._evidence, self._total, self._hours = np.zeros((3, *shape))
         self._recovery = np.zeros(shape[1:])
 
-    def step(self, excess: Digest, enough: Digest) -> Bools:
+    def step(self, excess: HourlyValues, enough: HourlyValues) -> Bools:
         """Take in an hour, and tell which series are degraded. `enough` is infinite while learning."""
         seen = excess == excess
         excess = np.minimum(np.fmax(excess, _LEAST_EXCESS), _MOST_EXCESS)
@@ -40,7 +40,7 @@ class Watch:
         self._recovery *= degraded
         return degraded
 
-    def _recover(self, excess: Digest, enough: Digest, witness: Bools) -> None:
+    def _recover(self, excess: HourlyValues, enough: HourlyValues, witness: Bools) -> None:
         size = np.maximum(self._total / np.maximum(self._hours, 1), _SMALLEST_FAULT)
         weight = witness * size / _SMALLEST_FAULT / enough
         best = (weight * size).argmax(axis=0)[None]

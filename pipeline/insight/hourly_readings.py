@@ -1,4 +1,4 @@
-"""What a shard's readings did in each hour: the evidence for faults, and the alarm's measure of unrest."""
+"""What a shard's readings did in each hour: the evidence for faults, and the alarm's measure of volatility."""
 
 from enum import IntEnum
 from math import prod
@@ -9,7 +9,7 @@ from pipeline.core.arrays import Floats, Ints, stable_order
 from pipeline.core.clock import HOUR, MINUTE
 from pipeline.engine.shard import Shard
 from pipeline.engine.timeline import Columns
-from pipeline.insight.chronicle import Digest, hour_of
+from pipeline.insight.hourly_history import HourlyValues, hour_of
 from pipeline.insight.work import Work, slices
 
 _NEIGHBOURLY = 90 * MINUTE
@@ -51,7 +51,7 @@ _EXTREMES = {
 }
 
 
-class _Tally:
+class _HourlyTotals:
     def __init__(self, start: int, end: int, variables: int, width: int) -> None:
         self.start, self._width = start, width
         self._shape = -(-(end - start) // HOUR), width
@@ -66,18 +66,18 @@ class _Tally:
     def add(self, field: Hourly, variable: int, cell: Ints, terms: Floats | float = 1.0) -> None:
         _EXTREMES.get(field, np.add).at(self._values[field, variable], cell, terms)
 
-    def digest(self) -> Digest:
+    def values(self) -> HourlyValues:
         values = self._values[:, :, :-1].reshape(*self._values.shape[:2], *self._shape)
         heard = values[[Hourly.READINGS, Hourly.OUTLIERS, Hourly.OFFSETS]].any(axis=0)
         with np.errstate(over="ignore"):
             return np.moveaxis(np.where(heard, values, np.nan), 2, 0).astype(np.float32)
 
 
-def digest_readings(
+def aggregate_readings(
     shard: Shard, thresholds: Floats, width: int, start: int, end: int, look_back: int = LOOK_BACK
-) -> Work[Digest]:
+) -> Work[HourlyValues]:
     """The hours from `start`, which is a whole hour, to `end`."""
-    tally = _Tally(start, end, len(thresholds), width)
+    totals = _HourlyTotals(start, end, len(thresholds), width)
     tails: list[Columns] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))] * len(thresholds)
     for low, high in slices(shard.readings.rows, start - look_back, end):
         times, slots, values = shard.readings.rows.between(low, high)
@@ -87,32 +87,32 @@ def digest_readings(
             time, slot, value = (np.concatenate(both) for both in zip(tails[variable], new, strict=True))
             order = stable_order(slot)
             time, slot, value = time[order], slot[order], value[order]
-            cell = tally.cells(np.where(time > low, time, start), slot)
-            _add_readings(tally, variable, cell, time, slot, value, thresholds[variable])
+            cell = totals.cells(np.where(time > low, time, start), slot)
+            _add_readings(totals, variable, cell, time, slot, value, thresholds[variable])
             last_two = np.append(slot[2:] != slot[:-2], [True, True])[: len(slot)]
             tails[variable] = time[last_two], slot[last_two], value[last_two]
         yield
     for low, high in slices(shard.outliers.rows, start, end):
         times, slots, values = shard.outliers.rows.between(low, high)
         for variable, row in enumerate(values):
-            cell = tally.cells(times, slots)[row == row]
-            tally.add(Hourly.OUTLIERS, variable, cell)
-            tally.add(Hourly.OUTLIER, variable, cell, row[row == row])
+            cell = totals.cells(times, slots)[row == row]
+            totals.add(Hourly.OUTLIERS, variable, cell)
+            totals.add(Hourly.OUTLIER, variable, cell, row[row == row])
         yield
     for low, high in slices(shard.clock_offsets.rows, start, end):
         times, slots, (offset,) = shard.clock_offsets.rows.between(low, high)
         off = (offset > 0) | (offset < -_SLOW_CLOCK)
-        cell = tally.cells(times, slots)[off]
+        cell = totals.cells(times, slots)[off]
         for variable in range(len(thresholds)):
-            tally.add(Hourly.OFFSETS, variable, cell)
-            tally.add(Hourly.LEAST_OFFSET, variable, cell, offset[off])
-            tally.add(Hourly.GREATEST_OFFSET, variable, cell, offset[off])
+            totals.add(Hourly.OFFSETS, variable, cell)
+            totals.add(Hourly.LEAST_OFFSET, variable, cell, offset[off])
+            totals.add(Hourly.GREATEST_OFFSET, variable, cell, offset[off])
         yield
-    return tally.digest()
+    return totals.values()
 
 
 def _add_readings(
-    tally: _Tally, variable: int, cell: Ints, time: Ints, slot: Ints, value: Floats, threshold: float
+    totals: _HourlyTotals, variable: int, cell: Ints, time: Ints, slot: Ints, value: Floats, threshold: float
 ) -> None:
     """The rows are in order of sensor and time. A spike counts in the hour of the reading that ends it."""
     follows = (slot[1:] == slot[:-1]) & (np.diff(time) <= _NEIGHBOURLY)
@@ -120,14 +120,14 @@ def _add_readings(
     size = np.abs(step)
     new_minute = np.ones(len(time))
     new_minute[1:] -= follows & (np.diff((time - 1) // MINUTE) == 0)
-    tally.add(Hourly.READINGS, variable, cell)
-    tally.add(Hourly.MINUTES, variable, cell, new_minute)
-    tally.add(Hourly.LOWEST, variable, cell, value)
-    tally.add(Hourly.HIGHEST, variable, cell, value)
-    tally.add(Hourly.STEPS, variable, cell[1:], follows.astype(float))
-    tally.add(Hourly.CHANGES, variable, cell[1:], np.sign(size))
-    tally.add(Hourly.TRAVEL, variable, cell[1:], size)
+    totals.add(Hourly.READINGS, variable, cell)
+    totals.add(Hourly.MINUTES, variable, cell, new_minute)
+    totals.add(Hourly.LOWEST, variable, cell, value)
+    totals.add(Hourly.HIGHEST, variable, cell, value)
+    totals.add(Hourly.STEPS, variable, cell[1:], follows.astype(float))
+    totals.add(Hourly.CHANGES, variable, cell[1:], np.sign(size))
+    totals.add(Hourly.TRAVEL, variable, cell[1:], size)
     height = np.minimum(size[1:], size[:-1])
     spikes = np.flatnonzero((height > SPIKE * threshold) & (np.abs(step[1:] + step[:-1]) < height / 2))
-    tally.add(Hourly.SPIKES, variable, cell[spikes + 2])
-    tally.add(Hourly.SPIKE_TRAVEL, variable, cell[spikes + 2], size[spikes] + size[spikes + 1])
+    totals.add(Hourly.SPIKES, variable, cell[spikes + 2])
+    totals.add(Hourly.SPIKE_TRAVEL, variable, cell[spikes + 2], size[spikes] + size[spikes + 1])

@@ -1,4 +1,4 @@
-"""What is known of one model across shards: its ledgers, step, quantile levels and versions."""
+"""What is known of one model across shards: its model_shards, step, quantile levels and versions."""
 
 import numpy as np
 
@@ -7,23 +7,23 @@ from pipeline.core.batches import Forecasts
 from pipeline.core.clock import BEGINNING, END
 from pipeline.core.drops import Reason
 from pipeline.engine.admission import Receipt
-from pipeline.engine.ledger import Ledger
+from pipeline.engine.model_shard import ModelShard
 from pipeline.engine.shard import Shard
-from pipeline.engine.steps import StepCensus
+from pipeline.engine.steps import StepVotes
 from pipeline.engine.timeline import Put
 from pipeline.settings import Settings
 
 _VERSIONS_KEPT = 100
 
 
-class ModelBook:
+class ModelState:
     def __init__(self, name: str, settings: Settings) -> None:
-        self.ledgers: dict[Shard, Ledger] = {}
+        self.model_shards: dict[Shard, ModelShard] = {}
         self.versions: dict[str, tuple[int, int]] = {}
         """The first and last issue time of the newest versions."""
         self._name = name
         self._settings = settings
-        self._census = StepCensus()
+        self._census = StepVotes()
         self._levels: set[float] = set()
 
     @property
@@ -34,12 +34,12 @@ class ModelBook:
         self, shard: Shard, slot: Ints, batch: Forecasts, runs: Ints, duplicate: Bools, conflict: Bools
     ) -> None:
         """File these runs of a screened batch, and mark their repeated values in the two masks."""
-        if shard not in self.ledgers:
-            self.ledgers[shard] = Ledger(self._name, shard, self._census, self._settings)
+        if shard not in self.model_shards:
+            self.model_shards[shard] = ModelShard(self._name, shard, self._census, self._settings)
         part = batch.select(runs)
         alive = has_value(part.values[0])
         part = part.select_points(alive)
-        marks = self.ledgers[shard].add(slot, part)
+        marks = self.model_shards[shard].add(slot, part)
         if any(mark.any() for mark in marks):
             points = batch.points_of(runs)[alive]
             duplicate[:, points], conflict[:, points] = marks
@@ -65,14 +65,18 @@ class ModelBook:
     def expire(self, cutoff: int) -> None:
         self._census.expire(cutoff)
         self.versions = {version: span for version, span in self.versions.items() if span[1] >= cutoff}
-        for ledger in self.ledgers.values():
-            ledger.expire(cutoff)
-        self.ledgers = {shard: ledger for shard, ledger in self.ledgers.items() if len(ledger.points.rows)}
+        for model_shard in self.model_shards.values():
+            model_shard.expire(cutoff)
+        self.model_shards = {
+            shard: model_shard
+            for shard, model_shard in self.model_shards.items()
+            if len(model_shard.points.rows)
+        }
 
     def shelve(self, before: int, put: Put) -> None:
         self._census.votes.shelve(before, put)
-        for ledger in self.ledgers.values():
-            ledger.points.shelve(before, put)
+        for model_shard in self.model_shards.values():
+            model_shard.points.shelve(before, put)
 
     def _note_versions(self, batch: Forecasts) -> None:
         for code, runs in groups(batch.version.codes):
