@@ -1,6 +1,5 @@
 """The data behind the page."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -25,9 +24,7 @@ def views_of(facts, settings=(), now=NOW, **found):
     engine = Engine(parse_settings(dict(settings)))
     engine.add(facts)
     findings = replace(Insights(engine).findings(now), **found)
-    return Views(
-        engine.settings, lambda: nullcontext((engine, now)), lambda: findings, engine.settings.windows
-    )
+    return Views(engine.settings, engine, now, findings, engine.settings.windows)
 
 
 def troubles(views):
@@ -39,8 +36,7 @@ def troubles(views):
 def test_the_figures_are_those_of_the_api():
     facts = history(end=NOW)
     views = views_of(facts)
-    with views.door() as (engine, _):
-        rows = score_rows(engine, NOW)
+    rows = score_rows(views.engine, NOW)
     rows = [row for row in rows if (row["window"], row["variable"]) == ("24h", "humidity")]
 
     def column(sensor, score):
@@ -115,10 +111,9 @@ def test_a_long_series_is_thinned_and_keeps_its_spikes():
     views, count = views_of([]), 200_000
     values = np.full((2, count), 20.0)
     values[0, [12_345, 150_000]] = 90, -40
-    with views.door() as (engine, _):
-        engine.add_readings(
-            Readings(Names(["fast"], np.zeros(count, int)), NOW + 100 * np.arange(count), values)
-        )
+    views.engine.add_readings(
+        Readings(Names(["fast"], np.zeros(count, int)), NOW + 100 * np.arange(count), values)
+    )
     view = views.readings("fast", "temperature")
     assert view["count"] == count and len(view["time"]) <= MOST_POINTS
     assert (max(view["max"]), min(view["min"]), np.median(view["value"])) == (90, -40, 20)

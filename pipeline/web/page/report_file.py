@@ -4,7 +4,6 @@ Its size is bounded: it holds every model's overview, but the tables and histori
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
@@ -39,16 +38,11 @@ def check_target(file: Path | None, inputs: Sequence[Path | None]) -> None:
 def write_page(
     file: Path, engine: Engine, findings: Findings, window: Duration | None, remarks: Sequence[str] = ()
 ) -> None:
-    views = Views(
-        engine.settings,
-        lambda: nullcontext((engine, findings.now)),
-        lambda: findings,
-        [window],
-        is_live=False,
-    )
+    views = Views(engine.settings, engine, findings.now, findings, [window], is_live=False)
     book = _Book(views, window_label(window), BEGINNING if window is None else findings.now - window)
     book.fill(engine.models, engine.variables)
-    about = views.about() | {"remarks": remarks[:_MOST_REMARKS], "remark_count": len(remarks)}
+    about = Views.about(engine.settings, [window])
+    about |= {"remarks": remarks[:_MOST_REMARKS], "remark_count": len(remarks)}
     try:
         file.write_bytes(whole_document(about, list(book.entries.items())))
     except OSError as error:

@@ -25,8 +25,7 @@ _PARAMETERS = {
 
 def page_routes(monitor: Monitor) -> dict[str, Callable[[Query], Reply]]:
     settings = monitor.settings
-    views = Views(settings, monitor.engine, monitor.analyst.findings, settings.windows)
-    about = views.about() | {
+    about = Views.about(settings, settings.windows) | {
         "broker": settings.mqtt.address,
         "topics": monitor.archive.decoder.filters,
         "commands": trial_commands(settings),
@@ -36,7 +35,7 @@ def page_routes(monitor: Monitor) -> dict[str, Callable[[Query], Reply]]:
     fixed["/"] = Reply(live_document(about), "text/html; charset=utf-8")
     return {
         **{path: partial(_same, reply) for path, reply in fixed.items()},
-        **{f"/page/{name}": partial(_view, views, name) for name in _PARAMETERS},
+        **{f"/page/{name}": partial(_view, monitor, name) for name in _PARAMETERS},
         f"/page/{library}": lambda _: Reply(file.read_bytes(), _SCRIPT, cache_control=_FOR_EVER),
         "/page/service": lambda _: Reply.json(_service(monitor) | {"about": about}),
     }
@@ -46,9 +45,10 @@ def _same(reply: Reply, _: Query) -> Reply:
     return reply
 
 
-def _view(views: Views, name: str, query: Query) -> Reply:
+def _view(monitor: Monitor, name: str, query: Query) -> Reply:
     query.allow(*_PARAMETERS[name])
-    windows, variables = [window.text for window in views.settings.windows], list(views.settings.variables)
+    settings = monitor.settings
+    windows, variables = [window.text for window in settings.windows], list(settings.variables)
     values: dict[str, Any] = {
         "model": query.one("model") or "",
         "sensor": query.one("sensor") or "",
@@ -58,7 +58,10 @@ def _view(views: Views, name: str, query: Query) -> Reply:
         "start": query.number("start", 0) or BEGINNING,
         "end": query.number("end", 0) or END,
     }
-    return Reply.json(getattr(views, name)(**{key: values[key] for key in _PARAMETERS[name]}))
+    findings = monitor.analyst.findings()
+    with monitor.engine() as (engine, now):
+        views = Views(settings, engine, now, findings, settings.windows)
+        return Reply.json(getattr(views, name)(**{key: values[key] for key in _PARAMETERS[name]}))
 
 
 def _service(monitor: Monitor) -> View:

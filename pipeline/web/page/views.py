@@ -1,11 +1,11 @@
 """The data behind each part of the page. Times and leads are milliseconds.
 
-The engine is held only to copy out. Apart from the sensor table, no view grows with the number of sensors.
+Apart from the sensor table, no view grows with the number of sensors. A view that may take long returns
+`Work`, so that the live service can answer a scrape meanwhile.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,34 +33,33 @@ _MOST_MARKS = 20
 @dataclass(frozen=True)
 class Views:
     settings: Settings
-    door: Callable[[], AbstractContextManager[tuple[Engine, int]]]
-    """Gives the engine, locked, and the time."""
-    findings: Callable[[], Findings | None]
+    engine: Engine
+    now: int
+    findings: Findings | None
     windows: Sequence[Duration | None]
     is_live: bool = True
     """In a file that was written afterwards, nobody is overdue."""
 
-    def about(self) -> View:
+    @staticmethod
+    def about(settings: Settings, windows: Sequence[Duration | None]) -> View:
         """What never changes."""
-        variables = self.settings.variables.items()
+        variables = settings.variables.items()
         return {
             "variables": [{"name": name, "unit": v.unit, "threshold": v.threshold} for name, v in variables],
-            "windows": [{"name": window_label(w), "length": w and int(w)} for w in self.windows],
+            "windows": [{"name": window_label(w), "length": w and int(w)} for w in windows],
             "scores": {score.name: score.help for score in SCORES},
-            "champion": self.settings.champion,
-            "clock": self.settings.clock,
+            "champion": settings.champion,
+            "clock": settings.clock,
         }
 
     def overview(self, window: str, variable: str) -> View:
         """Every model's figures for one variable, and its health across all of them."""
-        findings, row = self.findings(), self._row(variable)
-        with self.door() as (engine, now):
-            reports = {report.model: report for report in self._reports(engine, now, window)}
-            readings = Presence.of_readings(engine, now if self.is_live else None)
-            forecasts = {
-                m: Presence.of_model(engine, m, now if self.is_live else None) for m in engine.models
-            }
-            models = [_identity(engine, model) for model in engine.models]
+        findings, row = self.findings, self._row(variable)
+        engine, now = self.engine, self.now
+        reports = {report.model: report for report in self._reports(engine, now, window)}
+        readings = Presence.of_readings(engine, now if self.is_live else None)
+        forecasts = {m: Presence.of_model(engine, m, now if self.is_live else None) for m in engine.models}
+        models = [_identity(engine, model) for model in engine.models]
         health = Health(self.settings, findings, readings)
         most = min(max(_HORIZONS_IN_ALL // max(len(models), 1), _FEWEST_HORIZONS), _MOST_HORIZONS)
         contests = defaultdict(list)
@@ -96,11 +95,11 @@ class Views:
 
         A trouble names its variables only if this one is not among them.
         """
-        findings, row = self.findings(), self._row(variable)
-        with self.door() as (engine, now):
-            report = next(iter(self._reports(engine, now, window, [model])), None)
-            readings = Presence.of_readings(engine, now if self.is_live else None)
-            forecasts = Presence.of_model(engine, model, now if self.is_live else None)
+        findings, row = self.findings, self._row(variable)
+        engine, now = self.engine, self.now
+        report = next(iter(self._reports(engine, now, window, [model])), None)
+        readings = Presence.of_readings(engine, now if self.is_live else None)
+        forecasts = Presence.of_model(engine, model, now if self.is_live else None)
         health = Health(self.settings, findings, readings)
         place = {name: number for number, name in enumerate(sorted(forecasts.sensors))}
         columns = np.full((len(_LISTED), len(place)), np.nan)
@@ -124,11 +123,11 @@ class Views:
 
     def detail(self, model: str, sensor: str, window: str, variable: str) -> View:
         """Every score by horizon at one sensor, with its alarms and faults. No sensor stands for all."""
-        findings = self.findings() if sensor else None
-        with self.door() as (engine, now):
-            reports = self._reports(engine, now, window, [model], [sensor] if sensor else None)
-            holders = [name for name in engine.models if _horizons(engine, name, sensor)]
-            horizons, is_known = _horizons(engine, model, sensor), sensor in engine.sensors
+        findings = self.findings if sensor else None
+        engine, now = self.engine, self.now
+        reports = self._reports(engine, now, window, [model], [sensor] if sensor else None)
+        holders = [name for name in engine.models if _horizons(engine, name, sensor)]
+        horizons, is_known = _horizons(engine, model, sensor), sensor in engine.sensors
         return {
             "known": is_known,
             "models": holders,
@@ -137,15 +136,15 @@ class Views:
         } | _scores(next(iter(reports), None), self._row(variable), _MOST_HORIZONS, None)
 
     def readings(self, sensor: str, variable: str, start: int = BEGINNING, end: int = END) -> View:
-        with self.door() as (engine, _):
-            series = Series.of_readings(engine, sensor, self._row(variable), start, end)
+        engine = self.engine
+        series = Series.of_readings(engine, sensor, self._row(variable), start, end)
         return series.view()
 
     def forecasts(
         self, model: str, sensor: str, variable: str, horizon: int, start: int = BEGINNING, end: int = END
     ) -> View:
-        with self.door() as (engine, _):
-            series = Series.of_forecasts(engine, model, sensor, horizon, self._row(variable), start, end)
+        engine = self.engine
+        series = Series.of_forecasts(engine, model, sensor, horizon, self._row(variable), start, end)
         return series.view()
 
     def _row(self, variable: str) -> int:
