@@ -1,5 +1,6 @@
 """Units: how people spell them, and how one becomes another."""
 
+import re
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
@@ -31,6 +32,7 @@ _UNITS = {
 }
 _NAMES = {spelling: name for name, unit in _UNITS.items() for spelling in (name, *unit.spellings.split())}
 _PREFIXES = ("wmounit:", "degrees", "degree", "deg", "°", "º", "_")
+_SCALED = re.compile(r"(0[.,]\d{0,8}[1-9]|1/10{1,9}|10{1,9}) ?[*x]? ?(\D.*)")
 # Far finer than any sensor, and far coarser than the error of binary fractions.
 _DECIMALS = 1e10
 
@@ -52,6 +54,11 @@ def convert(values: Numbers, unit: str, wanted: str) -> Numbers:
 
     >>> convert(68.0, "°F", "celsius"), convert(np.array([276.55, np.nan]), "K", "celsius").tolist()
     (20.0, [3.4, nan])
+
+    `unit` may start with a scale, for values in tenths or the like.
+
+    >>> convert(215.0, "0.1 °C", "celsius"), convert(680.0, "1/10F", "celsius")
+    (21.5, 20.0)
     """
     change = converter(unit, wanted)
     if change is None:
@@ -64,17 +71,28 @@ def convert(values: Numbers, unit: str, wanted: str) -> Numbers:
 @lru_cache(maxsize=256)
 def converter(unit: str, wanted: str) -> Callable[[Any], Any] | None:
     """The function behind `convert`; None if the two are the same unit."""
-    names = unit_named(unit) or unit.lower(), unit_named(wanted) or wanted.lower()
-    if names[0] == names[1]:
+    scaled = _SCALED.fullmatch(unit)
+    scale, plain = (float(Fraction(scaled[1].replace(",", "."))), scaled[2]) if scaled else (1, unit)
+    names = unit_named(plain) or plain.lower(), unit_named(wanted) or wanted.lower()
+    if names[0] == names[1] and not scaled:
         return None
-    old, new = (_UNITS.get(name) for name in names)
-    if not old or not new or old.quantity != new.quantity:
+    # An unknown unit, such as ppm, is a quantity of its own.
+    old, new = (_UNITS.get(name, _Unit(f"in {name}", Fraction(1), 0, "")) for name in names)
+    if old.quantity != new.quantity:
         raise ValueError(f"{unit!r} cannot be converted to {wanted}")
     factor = float(old.size / new.size)
 
     def change(values: Any) -> Any:
         # Rounded, so that an error of exactly one degree is not counted as 0.99999999999997.
-        scaled = ((values - old.zero) * factor + new.zero) * _DECIMALS
-        return (np.rint(scaled) if isinstance(scaled, np.ndarray) else round(scaled, 0)) / _DECIMALS
+        large = ((values * scale - old.zero) * factor + new.zero) * _DECIMALS
+        return (np.rint(large) if isinstance(large, np.ndarray) else round(large, 0)) / _DECIMALS
 
     return change
+
+
+def is_convertible(unit: str, wanted: str) -> bool:
+    try:
+        converter(unit, wanted)
+    except ValueError:
+        return False
+    return True

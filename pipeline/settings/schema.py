@@ -18,6 +18,7 @@ Count = Annotated[int, Meta(ge=0)]
 
 BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 _RESERVED_NAMES = {"model", "sensor", "issued", "time", "step", "version", "quantiles"}
+_UNIT_WORD = re.compile(r"[a-z][a-z0-9_]*")
 
 
 def _read_secret(key: str, value: Secret | None, file: Path | None) -> Secret | None:
@@ -118,13 +119,17 @@ class Variable(Section):
         key = f"variables.{name}"
         if not re.fullmatch(r"[^\W\d]\w*", name) or name in _RESERVED_NAMES:
             raise ValueError(f"{key}: choose a name of letters, digits and _ that is not a message key")
+        if self.unit and not _UNIT_WORD.fullmatch(self.unit):
+            from pipeline.core.units import unit_named  # numpy is slow to import
+
+            self.unit = unit_named(self.unit) or self.unit
         default = _built_in_variables().get(name)
         if default and self.unit in ("", default.unit):
             self.unit = default.unit
             self.threshold = default.threshold if math.isnan(self.threshold) else self.threshold
             self.range = default.range if self.range is UNSET else self.range
         self.range = self.range or None
-        if not re.fullmatch(r"[a-z][a-z0-9_]*", self.unit):
+        if not _UNIT_WORD.fullmatch(self.unit):
             raise ValueError(f"{key}.unit: set a lower-case word, such as ppm; it ends the gauges' names")
         if not 0 < self.threshold < math.inf:
             raise ValueError(f"{key}.threshold: set the error, in {self.unit} and over 0, that is a miss")

@@ -99,6 +99,11 @@ def test_a_variable_keeps_its_defaults_until_its_unit_changes(load):
     assert (variables["temperature"].range, variables["humidity"].range) == ((-90, 150), None)
 
 
+def test_a_unit_may_be_written_as_its_symbol(load):
+    variables = load("variables: {temperature: {unit: °C}, humidity: {unit: Pa, threshold: 100}}").variables
+    assert (variables["temperature"].range, variables["humidity"].unit) == ((-90, 150), "pascals")
+
+
 def test_retention_is_never_less_than_twice_the_longest_window(load):
     assert load("windows: [20d]\nretention: 1d").retention.text == "40d"
 
