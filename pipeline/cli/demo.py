@@ -26,14 +26,14 @@ def demo(listen: str | None, publish_to: str | None) -> None:
 
     import logging
 
+    from pipeline.cli.serving import serve, start_logging
     from pipeline.demo.feed import publish_to as publish
     from pipeline.demo.show import run_demo
-    from pipeline.service.lifecycle import start_logging
     from pipeline.settings import parse_settings
 
     if publish_to is None:
         start_logging(logging.WARNING)
-        run_demo(listen)
+        run_demo(serve, listen)
     else:
         start_logging()
         publish(parse_settings({"mqtt": {"url": publish_to}}).mqtt)

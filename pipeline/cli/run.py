@@ -17,7 +17,7 @@ from pipeline.cli import options
 )
 def run(config: Path | None, **flags: str | None) -> None:
     """Subscribe to the broker, score what comes, and serve the scores."""
-    from pipeline.service.lifecycle import serve, start_logging
+    from pipeline.cli.serving import serve, start_logging
     from pipeline.settings import load_settings
 
     settings = load_settings(config, **flags)

@@ -12,12 +12,13 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from pipeline.core.clock import format_time, wall_time
+from pipeline.core.clock import Duration, format_time, wall_time
 from pipeline.core.text import printable
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.story import Story
 from pipeline.demo.weather import CREDIT
-from pipeline.engine import Report
+from pipeline.engine import Engine, Report
+from pipeline.insight import Findings
 from pipeline.report.terminal import format_score, render_reports
 from pipeline.service.monitor import Monitor
 
@@ -35,8 +36,7 @@ class Narrator:
 
     def __enter__(self) -> Self:
         settings = self._monitor.settings
-        with self._monitor.engine() as (engine, now):
-            reports = engine.reports(now, settings.windows[-1:])
+        _, reports = self._reports(settings.windows[-1])
         self._console.print(render_reports(reports, settings, horizons=4, sensors=0))
         self._console.print(f"{CREDIT} Keep watching: in a minute, one forecaster gets a bad release.")
         if self._console.is_interactive:
@@ -67,8 +67,15 @@ class Narrator:
             self._pace = "real time"
             yield "The replay has reached the present, and goes on with a reading each hour.", "bold"
 
+    def _reports(self, window: Duration) -> tuple[int, list[Report]]:
+        def job(engine: Engine, now: int) -> tuple[int, list[Report]]:
+            return now, engine.reports(now, [window], SIZES)
+
+        return self._monitor.engine.ask(job).result()
+
     def _find_degraded(self) -> dict[str, list[str]]:
-        findings = self._monitor.analyst.findings()
+        thread = self._monitor.engine
+        findings: Findings | None = thread.ask(lambda _, now: thread.analyst.findings(now)).result()
         alarms = [alarm for alarm in findings.alarms if alarm.degraded] if findings else []
         return {
             model: [f"{alarm.variable} at {alarm.sensor}" for alarm in alarms if alarm.model == model]
@@ -83,8 +90,7 @@ class Narrator:
 
     def _board(self) -> RenderableType:
         settings = self._monitor.settings
-        with self._monitor.engine() as (engine, now):
-            reports = engine.reports(now, settings.windows[:1], SIZES)
+        now, reports = self._reports(settings.windows[0])
         title = f"temperature (celsius), the {settings.windows[0].text} up to {_clock(now)} UTC"
         places = {
             "page": f"{self._url}/",

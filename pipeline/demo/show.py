@@ -18,9 +18,9 @@ from pipeline.demo.feed import HISTORY, open_client, publish
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.narrator import Narrator
 from pipeline.demo.story import FIRST_RELEASE, Release, Story
-from pipeline.service.lifecycle import serve
+from pipeline.service.engine_thread import NotReadyError
 from pipeline.service.monitor import Monitor
-from pipeline.settings import parse_settings
+from pipeline.settings import Settings, parse_settings
 
 HOURS_A_SECOND = 2
 OPENING = 55 * 24
@@ -34,12 +34,15 @@ RELEASES = (
 _DAYS_TO_THE_PRESENT = 30
 _DELIVERY_SECONDS = 60
 
+Serve = Callable[[Settings, Callable[[Monitor, str], None]], None]
+"""Runs the service until a signal, and tells the callback its monitor and URL."""
+
 
 class _StoppedError(Exception):
     pass
 
 
-def run_demo(listen: str | None, hours_a_second: float = HOURS_A_SECOND) -> None:
+def run_demo(serve: Serve, listen: str | None, hours_a_second: float = HOURS_A_SECOND) -> None:
     """Run until SIGINT or SIGTERM. No settings are read from files or the environment."""
     stopping = threading.Event()
     replays: list[Future[None]] = []
@@ -65,7 +68,7 @@ def run_demo(listen: str | None, hours_a_second: float = HOURS_A_SECOND) -> None
             replays[0].add_done_callback(lambda _: monitor.stop())
 
         serve(settings, begin)
-    if (error := replays[0].exception()) and not isinstance(error, _StoppedError):
+    if (error := replays[0].exception()) and not isinstance(error, _StoppedError | NotReadyError):
         raise error
 
 
@@ -94,8 +97,8 @@ class _Replay:
         deadline = time.monotonic() + _DELIVERY_SECONDS
 
         def has_arrived() -> bool:
-            with self._monitor.engine():
-                return self._monitor.stats.messages().total() >= self._sent or time.monotonic() > deadline
+            counted = self._monitor.engine.ask(lambda *_: self._monitor.stats.messages().total())
+            return counted.result() >= self._sent or time.monotonic() > deadline
 
         self._wait_for(has_arrived, 0.02)
 

@@ -37,24 +37,17 @@ class _Health:
         yield build
         gauges = {
             "ready": (not monitor.why_not_ready(), "1 if restored, subscribed and able to store."),
-            "store_writable": (not monitor.store_problem, "0 while the data folder cannot be written."),
-            "store_bytes": (monitor.archive.size(), "Size of the database and the scratch file on disk."),
-            "mqtt_connected": (
-                bool(subscriber and subscriber.is_connected),
-                "1 while connected to the broker.",
-            ),
-            "mqtt_refused_subscriptions": (
-                len(subscriber.refused if subscriber else ()),
-                "Topic filters refused.",
-            ),
+            "store_writable": (monitor.can_store, "0 while the data folder cannot be written."),
+            "store_bytes": (monitor.store_size(), "Size of the database and the scratch file on disk."),
+            "mqtt_connected": (subscriber.is_connected, "1 while connected to the broker."),
+            "mqtt_refused_subscriptions": (len(subscriber.refused), "Topic filters refused."),
         }
         for name, (value, text) in gauges.items():
             yield GaugeMetricFamily(_PREFIX + name, text, value)
-        lost = subscriber.sessions_lost if subscriber else 0
         yield CounterMetricFamily(
-            f"{_PREFIX}mqtt_sessions_lost", "Times that the broker had forgotten us.", lost
+            f"{_PREFIX}mqtt_sessions_lost", "Times that the broker had forgotten us.", subscriber.sessions_lost
         )
-        if subscriber and subscriber.broker_dropped is not None:
+        if subscriber.broker_dropped is not None:
             text = "Messages that the broker says it has dropped, for any client."
             yield CounterMetricFamily(f"{_PREFIX}broker_dropped_messages", text, subscriber.broker_dropped)
         yield from self._counts()

@@ -25,7 +25,6 @@ class Intake:
         self._unsaved: list[Delivery] = []
         self._unsaved_stamps: list[Stamped] = []
         self._last_stamps: dict[tuple[str, str], int] = {}
-        self._stamped = archive.stamped
 
     def receive(self, messages: Sequence[Message], arrived: int, *, waited: bool) -> None:
         delivery, decode = Delivery(arrived, self._archive.units, [], []), self._archive.decoder.decode
@@ -96,11 +95,11 @@ class Intake:
         if not packet_id:
             return False
         checksum = zlib.crc32(payload or b"", zlib.crc32(topic.encode()))
-        _, earlier, then = self._stamped.get(packet_id, (0, None, BEGINNING))
+        _, earlier, then = self._archive.stamped.get(packet_id, (0, None, BEGINNING))
         if flags & REDELIVERED and earlier == checksum and arrived - then < _REDELIVERY_TIME:
             return True
-        self._stamped[packet_id] = packet_id, checksum, arrived
-        self._unsaved_stamps.append(self._stamped[packet_id])
+        self._archive.stamped[packet_id] = packet_id, checksum, arrived
+        self._unsaved_stamps.append(self._archive.stamped[packet_id])
         return False
 
     def _stamp(self, decoded: Decoded, arrived: int) -> None:

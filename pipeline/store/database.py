@@ -2,6 +2,7 @@
 
 import secrets
 import sqlite3
+import threading
 import zlib
 from collections import deque
 from collections.abc import Iterator
@@ -45,6 +46,7 @@ class Database:
     def __init__(self, folder: Path, *, writable: bool) -> None:
         """A reader sees one snapshot, even beside a writer. A writer is a reader until `start_writing`."""
         self.file = folder / FILE_NAME
+        self._writing = threading.Lock()
         self._log = folder / f"{FILE_NAME}-wal"
         self._lock = FileLock(folder / "monitor.lock", blocking=False, thread_local=False)
         try:
@@ -103,7 +105,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._connection:
+            with self._writing, self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield self._connection
         except sqlite3.OperationalError as error:

@@ -1,1 +1,1 @@
-"""HTTP. `server` carries requests; `routes` answers them."""
+"""HTTP. `server` carries requests, and `routes` gives each path its answer: `metrics`, `api` or the page."""

@@ -1,6 +1,6 @@
 """What a route is given and what it returns."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -16,6 +16,7 @@ class Reply:
     content_type: str = "text/plain; charset=utf-8"
     status: int = 200
     cache_control: str = "no-store"
+    is_compressed: bool = False
 
     @classmethod
     def json(cls, value: object, status: int = 200) -> "Reply":
@@ -47,3 +48,6 @@ class Query:
         if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= most):
             raise BadRequestError(f"{name} must be a whole number from 0 to {most}")
         return int(text)
+
+
+Route = Callable[[Query], Awaitable[Reply]]

@@ -1,4 +1,4 @@
-"""A read-only HTTP server on its own thread, bounded in connections, requests, workers and unsent bytes."""
+"""A read-only HTTP server on its own thread, bounded in connections, requests and unsent bytes."""
 
 import asyncio
 import base64
@@ -9,8 +9,10 @@ import logging
 import socket
 import ssl
 import threading
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tornado.httpserver import HTTPServer
@@ -20,13 +22,14 @@ from tornado.web import Application, RequestHandler
 
 from pipeline.core.errors import InputError, MonitorError
 from pipeline.core.threads import in_background
-from pipeline.service.monitor import Monitor, NotReadyError
+from pipeline.service.engine_thread import NotReadyError
+from pipeline.service.monitor import Monitor
 from pipeline.settings import Http
-from pipeline.web.replies import BadRequestError, Query, Reply
-from pipeline.web.routes import Route, Routes
+from pipeline.web.replies import BadRequestError, Query, Reply, Route
+from pipeline.web.routes import Routes
 
-_WORKERS = 2
-_MOST_WAITING = 32
+_AT_A_TIME, _MOST_WAITING = 2, 32
+"""Requests in each lane."""
 _MOST_CONNECTIONS = 128
 _MOST_UNSENT_BYTES = 128 << 20
 _IDLE_SECONDS = 20
@@ -56,8 +59,7 @@ def start_server(monitor: Monitor) -> str:
 async def _serve(
     routes: Routes, http: Http, sockets: list[socket.socket], context: ssl.SSLContext | None
 ) -> None:
-    shared: dict[str, Any] = {"routes": routes, "token": http.token, "workers": _Workers(), "unsent": {}}
-    application = Application([(r".*", _Handler, shared)], log_function=lambda _: None)
+    application = Application([(r".*", _Handler, {"site": _Site(routes, http)})], log_function=lambda _: None)
     limits = {"idle_connection_timeout": _IDLE_SECONDS, "body_timeout": _IDLE_SECONDS, "max_body_size": 4096}
     _Server(application, ssl_options=context, max_buffer_size=1 << 18, **limits).add_sockets(sockets)
     await asyncio.Event().wait()
@@ -75,60 +77,84 @@ class _Server(HTTPServer):
         super().handle_stream(stream, address)
 
 
-class _Workers:
+class _Lane:
+    """A few requests are worked on at a time, which bounds the memory in half-built answers."""
+
     def __init__(self) -> None:
-        self._turns = asyncio.Semaphore(_WORKERS)
+        self._places = asyncio.Semaphore(_AT_A_TIME)
         self._waiting = 0
 
-    async def answer(self, route: Route, query: Query, compress: bool) -> tuple[Reply, bool]:
+    async def answer(self, route: Route, query: Query, compress: bool) -> Reply:
         if self._waiting >= _MOST_WAITING:
-            return Reply.json({"error": "too many requests are waiting; try again"}, 503), False
+            return Reply.json({"error": "too many requests are waiting; try again"}, 503)
         self._waiting += 1
         try:
-            async with self._turns:
-                return await asyncio.wrap_future(in_background(_answer, route, query, compress))
+            async with self._places:
+                reply = await route(query)
+                return await _compressed(reply) if compress else reply
+        except BadRequestError as error:
+            return Reply.json({"error": str(error)}, 400)
+        except NotReadyError:
+            return Reply.json({"error": "not ready; see /readyz"}, 503)
         finally:
             self._waiting -= 1
 
 
-def _answer(route: Route, query: Query, compress: bool) -> tuple[Reply, bool]:
-    try:
-        reply = route(query)
-    except BadRequestError as error:
-        reply = Reply.json({"error": str(error)}, 400)
-    except NotReadyError:
-        reply = Reply.json({"error": "not ready; see /readyz"}, 503)
-    if compress and len(reply.body) > _WORTH_COMPRESSING:
-        return replace(reply, body=gzip.compress(reply.body, compresslevel=1)), True
-    return reply, False
+async def _compressed(reply: Reply) -> Reply:
+    if len(reply.body) < _WORTH_COMPRESSING:
+        return reply
+    body = await asyncio.wrap_future(in_background(partial(gzip.compress, reply.body, compresslevel=1)))
+    return replace(reply, body=body, is_compressed=True)
+
+
+class _Site:
+    """What all requests share."""
+
+    def __init__(self, routes: Routes, http: Http) -> None:
+        self.http, self.probes = http, routes.probes
+        self.answers: dict[str, Callable[[Query, bool], Coroutine[Any, Any, Reply]]] = {}
+        for paths in routes.lanes:
+            lane = _Lane()
+            self.answers |= {path: partial(lane.answer, route) for path, route in paths.items()}
+        self.unsent: dict[IOStream, int] = {}
 
 
 class _Handler(RequestHandler):
-    def initialize(
-        self, routes: Routes, token: str | None, workers: _Workers, unsent: dict[Any, int]
-    ) -> None:
-        self._routes, self._token, self._workers, self._unsent = routes, token, workers, unsent
+    def initialize(self, site: _Site) -> None:
+        self._site = site
+        self._answering: asyncio.Task[Reply] | None = None
+
+    def on_connection_close(self) -> None:
+        """Cancelling frees the request's place in its lane, and drops its job from the engine's queue."""
+        if self._answering:
+            self._answering.cancel()
 
     def compute_etag(self) -> None:
         return None
 
     async def get(self) -> None:
-        request, compressed = self.request, False
+        request = self.request
         query = Query({name: self.get_query_arguments(name, strip=False) for name in request.query_arguments})
-        if probe := self._routes.probes.get(request.path):
-            reply = probe(query)
+        if probe := self._site.probes.get(request.path):
+            reply = probe()
         elif not self._is_authorised():
             self.set_header("WWW-Authenticate", 'Basic realm="forecast-monitor"')
             reply = Reply(b"send the token as a bearer token, or as the password\n", status=401)
-        elif route := self._routes.pages.get(request.path):
+        elif answer := self._site.answers.get(request.path):
             accepts_gzip = "gzip" in request.headers.get("Accept-Encoding", "")
-            reply, compressed = await self._workers.answer(route, query, accepts_gzip)
+            self._answering = asyncio.create_task(answer(query, accepts_gzip))
+            try:
+                reply = await self._answering
+            except asyncio.CancelledError:
+                return
+            finally:
+                self._answering = None
         else:
             reply = Reply(b"not found; try /, /metrics or /api/scores\n", status=404)
         self.set_status(reply.status)
         headers = {"Content-Type": reply.content_type, "Cache-Control": reply.cache_control}
         headers |= {"X-Content-Type-Options": "nosniff", "Vary": "Accept-Encoding"}
-        for name, value in (headers | ({"Content-Encoding": "gzip"} if compressed else {})).items():
+        for name, value in (headers | ({"Content-Encoding": "gzip"} if reply.is_compressed else {})).items():
             self.set_header(name, value)
         await self._send(reply.body)
 
@@ -136,7 +162,7 @@ class _Handler(RequestHandler):
 
     async def _send(self, body: bytes) -> None:
         """Clients that do not read are cut off, oldest first, before their answers fill the memory."""
-        stream, unsent = self.request.connection.stream, self._unsent  # type: ignore[union-attr]
+        stream, unsent = self.request.connection.stream, self._site.unsent  # type: ignore[union-attr]
         while unsent and sum(unsent.values()) + len(body) > _MOST_UNSENT_BYTES and len(body) > 1 << 16:
             oldest = next(iter(unsent))
             del unsent[oldest]
@@ -150,14 +176,15 @@ class _Handler(RequestHandler):
             unsent.pop(stream, None)
 
     def _is_authorised(self) -> bool:
-        if self._token is None:
+        token = self._site.http.token
+        if token is None:
             return True
         scheme, _, text = self.request.headers.get("Authorization", "").partition(" ")
         given = text.strip().encode("latin-1", "replace")
         if scheme.lower() == "basic":  # which is how a browser can ask for it
             with suppress(binascii.Error):
                 given = base64.b64decode(given).partition(b":")[2]
-        return hmac.compare_digest(given, self._token.encode())
+        return hmac.compare_digest(given, token.encode())
 
 
 def _tls_context(http: Http) -> ssl.SSLContext | None:

@@ -18,7 +18,7 @@ from tests.support.weather import history
 LOSSLESS = "persistence true", "max_queued_messages 0"
 # So that kills also land in the middle of compactions, and a slow restart is no long outage.
 BUSY = rigged(
-    "import pipeline.service.monitor as m; m._COMPACT_SECONDS, m._DIGEST_SECONDS = 0.05, 0.02\n"
+    "import pipeline.service.engine_thread as m; m._FLUSH_SECONDS, m._LOAD_SECONDS = 0.05, 0.02\n"
     "import pipeline.mqtt.backlog as b; b.LONGEST_WAIT *= 10"
 )
 

@@ -26,7 +26,7 @@ def test_memory_and_disk_level_off_and_the_scores_stay_exact(broker, service):
     service.configure(clock="event")
     # The short form has too little data to reach the size at which the inbox is compacted.
     service.start(
-        program=size(rigged("import pipeline.service.monitor as m; m._COMPACT_BYTES = 1 << 16"), COMMAND)
+        program=size(rigged("import pipeline.service.engine_thread as m; m._FLUSH_BYTES = 1 << 16"), COMMAND)
     )
     start, sent, days, memory, disk = wall_time() - 91 * DAY, 0, [], [], []
     for day in range(1, 91):

@@ -2,17 +2,16 @@
 
 import json
 import subprocess
-import threading
-from contextlib import contextmanager
 
 import pytest
 
 from pipeline.core.clock import DAY, HOUR, MINUTE, format_time, wall_time
 from pipeline.core.facts import Forecast, Reading
 from pipeline.insight import Insights
+from pipeline.insight.work import finish
 from pipeline.service import analyst
 from tests.insight.worlds import START, engine_with
-from tests.support.machine import program, wait_for
+from tests.support.machine import program
 from tests.support.service import command, message, samples
 from tests.support.weather import history
 
@@ -118,42 +117,43 @@ def test_evaluate(tmp_path):
         assert words in table
 
 
-class Door:
-    def __init__(self):
-        self.engine, self.now, self.lock = engine_with(champion="old"), START, threading.Lock()
-        self.engine.add(story())
-
-    @contextmanager
-    def __call__(self):
-        with self.lock:
-            yield self.engine, self.now
+def analyst_of_the_story():
+    engine = engine_with(champion="old")
+    engine.add(story())
+    return engine, analyst.Analyst(engine)
 
 
 def test_a_large_installation_is_surveyed_only_in_the_background(monkeypatch):
-    monkeypatch.setattr(analyst, "_SMALL_ROWS", 0)
-    monkeypatch.setattr(analyst, "_REST_SECONDS", 0.01)
-    door = Door()
-    background = analyst.Analyst(door)
-    assert background.findings() is None
-    with background:
-        first = wait_for(background.findings, "the first survey")
-        assert first == Insights(Door().engine).findings(START)
-        for later, is_thorough in ((5 * MINUTE, False), (HOUR, True)):
-            door.now = START + later
-            wait_for(lambda: background.findings().now == door.now, "an update")
-            assert (background.findings().comparisons != first.comparisons) == is_thorough
+    monkeypatch.setattr(analyst, "_SMALL_SERIES", 0)
+    _, keeper = analyst_of_the_story()
+    assert finish(keeper.findings(START)) is None
+    finish(keeper.keep_current(START))
+    first = finish(keeper.findings(START))
+    assert first == Insights(analyst_of_the_story()[0]).findings(START)
+    assert not keeper.is_due(START + MINUTE)
+    for now, is_whole in ((START + 5 * MINUTE, False), (START + HOUR, True)):
+        assert keeper.is_due(now)
+        finish(keeper.keep_current(now))
+        latest = finish(keeper.findings(now))
+        assert (latest.now, latest.comparisons != first.comparisons) == (now, is_whole)
 
 
 def test_a_small_installation_is_surveyed_again_only_after_a_fact_or_a_while(monkeypatch):
-    monkeypatch.setattr(analyst, "_REUSE_A_WORK", 1e9)
-    keeper = analyst.Analyst(door := Door())
-    first = keeper.findings()
-    door.now += 1
-    assert keeper.findings() is first
-    door.engine.add([Reading("garden", START, {"temperature": 5})])
-    assert (len(first.diagnoses), keeper.findings().diagnoses) == (1, [])
-    door.now += MINUTE
-    assert keeper.findings().now == door.now
+    monkeypatch.setattr(analyst, "_REUSE_RATIO", 1e9)
+    engine, keeper = analyst_of_the_story()
+    first = finish(keeper.findings(START))
+    assert finish(keeper.findings(START + 1)) is first
+    engine.add([Reading("garden", START, {"temperature": 5})])
+    assert (len(first.diagnoses), finish(keeper.findings(START + 1)).diagnoses) == (1, [])
+    assert finish(keeper.findings(START + 1 + MINUTE)).now == START + 1 + MINUTE
+
+
+def test_a_survey_that_a_request_gave_up_on_is_finished_in_the_background():
+    _, keeper = analyst_of_the_story()
+    assert finish(keeper.findings(START, patience=-1)) is None
+    assert keeper.is_due(START)
+    finish(keeper.keep_current(START))
+    assert finish(keeper.findings(START, patience=-1)) == Insights(analyst_of_the_story()[0]).findings(START)
 
 
 @pytest.mark.parametrize("threshold", [1e-300, 1e100])
@@ -173,11 +173,11 @@ def test_a_retention_of_hours_leaves_no_history_to_judge():
 
 
 def test_a_failed_survey_serves_nothing_frozen_and_the_next_starts_afresh(caplog):
-    keeper = analyst.Analyst(door := Door())
-    first = keeper.findings()
-    door.engine.add(story()[:1])
+    engine, keeper = analyst_of_the_story()
+    first = finish(keeper.findings(START))
+    engine.add(story()[:1])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Insights, "update", None)
-        assert keeper.findings() is keeper.findings() is None
+        assert finish(keeper.findings(START)) is finish(keeper.findings(START)) is None
     assert caplog.text.count("could not be worked out") == 1
-    assert keeper.findings() == first
+    assert finish(keeper.findings(START)) == first

@@ -112,7 +112,7 @@ def test_a_failure_of_ingestion_ends_the_process_and_loses_nothing(broker, servi
 
 
 def stall_a_query(service, more=""):
-    code = f"{FOR_EVER}import pipeline.web.routes\npipeline.web.routes.Scrape.take = for_ever\n{more}"
+    code = f"{FOR_EVER}import pipeline.web.metrics\npipeline.web.metrics.Scrape.take = for_ever\n{more}"
     service.start(program=rigged(code))
 
     def ask():

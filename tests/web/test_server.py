@@ -116,7 +116,9 @@ def test_slow_and_many_clients_do_not_starve_ingestion(broker, service, cleanup)
 
 def test_answers_that_nobody_reads_do_not_fill_the_memory(service, cleanup):
     large = (
-        "from pipeline.web import routes\nroutes.Routes._scores = lambda *_: routes.Reply(b'x' * (20 << 20))"
+        "from pipeline.web import api\n"
+        "async def scores(*_): return api.Reply(b'x' * (20 << 20))\n"
+        "api.scores = scores"
     )
     service.start(program=rigged(large))
     process = psutil.Process(service.process.pid)

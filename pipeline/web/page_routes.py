@@ -1,15 +1,18 @@
 """The page's answers to HTTP requests. The paths under /page/ are no public interface."""
 
-from collections.abc import Callable
+from asyncio import wrap_future
+from collections.abc import Generator
 from functools import partial
 from typing import Any
 
 from pipeline.core.clock import BEGINNING, END
+from pipeline.engine import Engine
+from pipeline.insight.work import Work
 from pipeline.service.monitor import Monitor
 from pipeline.web.page.document import chart_library, live_document, scripts
 from pipeline.web.page.views import View, Views
 from pipeline.web.page.welcome import trial_commands
-from pipeline.web.replies import Query, Reply
+from pipeline.web.replies import Query, Reply, Route
 
 _SCRIPT = "text/javascript; charset=utf-8"
 _FOR_EVER = "private, max-age=31536000, immutable"
@@ -23,29 +26,37 @@ _PARAMETERS = {
 }
 
 
-def page_routes(monitor: Monitor) -> dict[str, Callable[[Query], Reply]]:
+def view_routes(monitor: Monitor) -> dict[str, Route]:
+    return {f"/page/{name}": partial(_view, monitor, name) for name in _PARAMETERS}
+
+
+def file_routes(monitor: Monitor) -> dict[str, Route]:
+    """These need no engine, so they are answered even while the stored data is being restored."""
     settings = monitor.settings
     about = Views.about(settings, settings.windows) | {
         "broker": settings.mqtt.address,
-        "topics": monitor.archive.decoder.filters,
+        "topics": monitor.topics,
         "commands": trial_commands(settings),
     }
-    library, file = chart_library()
+    library_name, library_file = chart_library()
     fixed = {f"/page/{name}": Reply(code, _SCRIPT) for name, code in scripts().items()}
     fixed["/"] = Reply(live_document(about), "text/html; charset=utf-8")
-    return {
-        **{path: partial(_same, reply) for path, reply in fixed.items()},
-        **{f"/page/{name}": partial(_view, monitor, name) for name in _PARAMETERS},
-        f"/page/{library}": lambda _: Reply(file.read_bytes(), _SCRIPT, cache_control=_FOR_EVER),
-        "/page/service": lambda _: Reply.json(_service(monitor) | {"about": about}),
-    }
+
+    async def library(_: Query) -> Reply:
+        return Reply(library_file.read_bytes(), _SCRIPT, cache_control=_FOR_EVER)
+
+    async def service(_: Query) -> Reply:
+        return Reply.json(_service(monitor) | {"about": about})
+
+    routes: dict[str, Route] = {path: partial(_same, reply) for path, reply in fixed.items()}
+    return routes | {f"/page/{library_name}": library, "/page/service": service}
 
 
-def _same(reply: Reply, _: Query) -> Reply:
+async def _same(reply: Reply, _: Query) -> Reply:
     return reply
 
 
-def _view(monitor: Monitor, name: str, query: Query) -> Reply:
+async def _view(monitor: Monitor, name: str, query: Query) -> Reply:
     query.allow(*_PARAMETERS[name])
     settings = monitor.settings
     windows, variables = [window.text for window in settings.windows], list(settings.variables)
@@ -58,16 +69,19 @@ def _view(monitor: Monitor, name: str, query: Query) -> Reply:
         "start": query.number("start", 0) or BEGINNING,
         "end": query.number("end", 0) or END,
     }
-    findings = monitor.analyst.findings()
-    with monitor.engine() as (engine, now):
+
+    def answer(engine: Engine, now: int) -> Work[Reply]:
+        findings = yield from monitor.engine.analyst.findings(now)
         views = Views(settings, engine, now, findings, settings.windows)
-        return Reply.json(getattr(views, name)(**{key: values[key] for key in _PARAMETERS[name]}))
+        view = getattr(views, name)(**{key: values[key] for key in _PARAMETERS[name]})
+        return Reply.json((yield from view) if isinstance(view, Generator) else view)
+
+    return await wrap_future(monitor.engine.ask(answer))
 
 
 def _service(monitor: Monitor) -> View:
-    """Answered even while the stored data is being restored."""
     return {
-        "restoring": monitor.subscriber is None,
+        "restoring": monitor.is_restoring,
         "problem": monitor.why_not_ready(),
         "messages": monitor.stats.messages().total(),
         "dropped": [

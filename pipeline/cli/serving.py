@@ -1,4 +1,4 @@
-"""Starts the parts of the service in order, and stops them on a signal."""
+"""Wires the service to its HTTP server, the log and signals, for `run` and `demo`."""
 
 import logging
 import signal
@@ -30,19 +30,16 @@ def start_logging(level: int = logging.INFO) -> None:
 
 
 def serve(settings: Settings, started: Callable[[Monitor, str], None] | None = None) -> None:
-    """Run until SIGINT or SIGTERM. `started` gets the monitor and its URL once the data is restored."""
+    """Run until SIGINT or SIGTERM. `started` gets the monitor and its URL just before it runs."""
     tune_process()
     _on_signal(lambda: sys.exit(0))
-    monitor = Monitor(settings)
-    with monitor.archive:
+    with Monitor(settings) as monitor:
         url = start_server(monitor)
         log.info("serving on %s", url)
-        monitor.restore()
         _on_signal(monitor.stop)
         if started:
             started(monitor, url)
-        with monitor.analyst:
-            monitor.run()
+        monitor.run()
     log.info("stopped")
 
 

@@ -1,0 +1,146 @@
+"""The thread that owns the engine. No other thread reads or changes it.
+
+It restores the stored data, and then loops: load what the ingest loop has recorded, keep the store
+tidy, give a job a turn. So the engine changes only while every job is paused.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from pipeline.core.clock import BEGINNING
+from pipeline.engine import Engine
+from pipeline.insight.work import Work
+from pipeline.service.analyst import Analyst
+from pipeline.service.disk import DiskWriter
+from pipeline.service.ingest_stats import IngestStats
+from pipeline.service.jobs import JobQueue
+from pipeline.store.archive import Archive
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+Job = Callable[[Engine, int], Work[Result]] | Callable[[Engine, int], Result]
+"""Gets the engine and the time. What it returns must not refer to anything that the engine may change."""
+
+_LOAD_SECONDS, _LOAD_BYTES = 1, 4 << 20
+_FLUSH_SECONDS, _FLUSH_BYTES = 600, 8 << 20
+_TRIM_SECONDS = 10
+_STOP_SECONDS = 3
+
+
+class NotReadyError(Exception):
+    """The stored data is still being restored, or the engine thread has ended."""
+
+
+class EngineThread:
+    def __init__(self, archive: Archive, stats: IngestStats) -> None:
+        self.analyst = Analyst(archive.engine)
+        """For jobs only."""
+        self.restored = threading.Event()
+        self.failure: Exception | None = None
+        self.looped_at = time.monotonic()
+        self.disk = DiskWriter("stored messages stay in the inbox")
+        self._archive, self._stats = archive, stats
+        self._jobs = JobQueue()
+        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        self._is_stopping = False
+        self._upkeep: Future[None] | None = None
+        # Running totals of message bytes. The ingest loop adds to the first, and this thread follows it.
+        self._recorded_bytes = self._loaded_bytes = self._flushed_bytes = 0
+        # All are due at once: a process that is killed every few minutes must still empty its inbox.
+        self._load_at = self._flush_at = self._trim_at = 0.0
+
+    # For other threads.
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> bool:
+        """Returns whether the thread has ended. A restore or a stuck job is not waited for."""
+        self._is_stopping = True
+        self._jobs.wake()
+        if self.restored.is_set():
+            self._thread.join(_STOP_SECONDS)
+        return not self._thread.is_alive()
+
+    def ask(self, job: Job[Result], *, urgent: bool = False) -> Future[Result]:
+        """Queue a job. It sees every message that was stored before this call."""
+        if not self.restored.is_set():
+            raise NotReadyError
+        return self._jobs.submit(self._as_work(job), urgent=urgent)
+
+    def note_recorded(self, size: int) -> None:
+        """For the ingest loop: this many bytes of messages were just recorded."""
+        self._recorded_bytes += size
+        if self.unloaded_bytes > _LOAD_BYTES:
+            self._jobs.wake()
+
+    @property
+    def unloaded_bytes(self) -> int:
+        return self._recorded_bytes - self._loaded_bytes
+
+    # The thread itself.
+
+    def _run(self) -> None:
+        try:
+            self._restore()
+            while not (self._is_stopping or self.failure):
+                self.looped_at = time.monotonic()
+                if self.looped_at >= self._load_at or self.unloaded_bytes > _LOAD_BYTES:
+                    self._load()
+                self._keep_findings_current()
+                self.disk.attempt(self._tidy_store)
+                self._jobs.run_next(timeout=min(self._load_at, self._trim_at) - time.monotonic())
+            if not self.failure:
+                self._load()
+                self.disk.attempt(self._archive.compact)
+        except Exception as error:
+            self.failure = error
+        self._jobs.close(NotReadyError())
+
+    def _restore(self) -> None:
+        began, archive = time.monotonic(), self._archive
+        archive.restore()
+        archive.engine.reports(self._now())  # fills the caches, so that the first scrape is quick
+        self.looped_at = time.monotonic()
+        sizes = len(archive.engine.sensors), len(archive.engine.models), self.looped_at - began
+        log.info("data in %s: %d sensors and %d models restored in %.1f s", archive.settings.data_dir, *sizes)
+        self.restored.set()
+
+    def _now(self) -> int:
+        now = self._archive.now
+        return BEGINNING if now is None else now
+
+    def _as_work(self, job: Job[Result]) -> Work[Result]:
+        try:
+            self._load()
+        except Exception as error:
+            # The engine may be half changed, so nothing more is answered from it.
+            self.failure = error
+            raise NotReadyError from error
+        outcome: Any = job(self._archive.engine, self._now())
+        result: Result = (yield from outcome) if isinstance(outcome, Generator) else outcome
+        return result
+
+    def _load(self) -> None:
+        self._loaded_bytes, self._load_at = self._recorded_bytes, time.monotonic() + _LOAD_SECONDS
+        self._archive.digest(self._stats.count)
+
+    def _keep_findings_current(self) -> None:
+        if (self._upkeep is None or self._upkeep.done()) and self.analyst.is_due(self._now()):
+            self._upkeep = self._jobs.submit(self.analyst.keep_current(self._now()))
+
+    def _tidy_store(self) -> None:
+        now = time.monotonic()
+        # Trimming comes first, since it makes room. While it finds more, it goes on in each loop.
+        if now >= self._trim_at or self.disk.is_failing:
+            self._trim_at = now + _TRIM_SECONDS
+            if self._archive.trim():
+                self._trim_at = now
+        if now >= self._flush_at or self._loaded_bytes - self._flushed_bytes > _FLUSH_BYTES:
+            self._archive.compact()
+            self._flushed_bytes, self._flush_at = self._loaded_bytes, now + _FLUSH_SECONDS

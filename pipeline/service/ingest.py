@@ -1,0 +1,88 @@
+"""The ingest loop: receive, store, acknowledge. It never waits for the engine, unless that is far behind."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from pipeline.core.clock import MINUTE
+from pipeline.decode import Decoded
+from pipeline.mqtt.subscriber import Session, Subscriber
+from pipeline.service.disk import DiskWriter
+from pipeline.service.engine_thread import EngineThread
+from pipeline.service.identity import load_session
+from pipeline.service.ingest_stats import IngestStats
+from pipeline.service.intake import Intake
+from pipeline.store.archive import Archive
+
+_POLL_SECONDS = 0.25
+_SAVE_STATE_SECONDS = 10
+_HELD_BYTES = 32 << 20
+"""Reading stops while this much waits for the disk or for the engine."""
+
+
+class IngestLoop:
+    def __init__(
+        self, archive: Archive, engine: EngineThread, stats: IngestStats, wall: Callable[[], int]
+    ) -> None:
+        filters = archive.decoder.filters
+        session = load_session(archive.database, filters)
+        is_saved = session == archive.database.state("session", Session)
+        archive.decoder.memory.update(archive.database.state("devices", dict) or {})
+        self.subscriber = Subscriber(archive.settings, filters, session, wall)
+        self.disk = DiskWriter("messages wait unacknowledged")
+        self.looped_at = self._saved_at = time.monotonic()
+        self._saved_stage = session.stage if is_saved else None
+        """None until the session is on disk."""
+        self._archive, self._engine, self._wall = archive, engine, wall
+        self._intake = Intake(archive, stats)
+        self._fetched: deque[tuple[str, Decoded, int, threading.Event]] = deque()
+        self._awaiting_disk: list[threading.Event] = []
+
+    def hand_in(self, label: str, decoded: Decoded) -> None:
+        """For the fetcher's threads. Returns once the forecast is on disk, since it is not fetched again."""
+        stored = threading.Event()
+        self._fetched.append((label, decoded, self._wall(), stored))
+        stored.wait()
+
+    def turn(self) -> None:
+        """Waits a moment for messages, then stores and acknowledges them."""
+        self._receive()
+        self.disk.attempt(self._store)
+        self.looped_at = time.monotonic()
+
+    def close(self) -> None:
+        self.subscriber.close()
+        self.disk.attempt(self._save_state)
+
+    def _receive(self) -> None:
+        is_full = self._intake.unsaved_bytes + self._engine.unloaded_bytes > _HELD_BYTES
+        # Connecting before the session is on disk would leave it at the broker for good after a crash.
+        if is_full or self._saved_stage is None:
+            time.sleep(0.02)
+        elif messages := self.subscriber.poll(_POLL_SECONDS):
+            self._intake.receive(messages, self._wall(), waited=self.subscriber.messages_waited)
+        while self._fetched:
+            label, decoded, arrived, stored = self._fetched.popleft()
+            self._intake.receive_fetched(label, decoded, arrived)
+            self._awaiting_disk.append(stored)
+
+    def _store(self) -> None:
+        has_changed = self.subscriber.session.stage != self._saved_stage
+        # After a failure the state is written too, which tests the disk even if no message waits.
+        if has_changed or self.disk.is_failing or time.monotonic() > self._saved_at + _SAVE_STATE_SECONDS:
+            self._save_state()
+        size = self._intake.unsaved_bytes
+        self._intake.save()
+        self._engine.note_recorded(size)
+        self.subscriber.confirm()
+        while self._awaiting_disk:
+            self._awaiting_disk.pop().set()
+
+    def _save_state(self) -> None:
+        archive, session = self._archive, self.subscriber.session
+        archive.database.save_state(
+            session=session, trusted_time=archive.clock.trusted, devices=archive.decoder.memory
+        )
+        self._intake.forget_stamps_before(self._wall() - MINUTE)
+        self._saved_stage, self._saved_at = session.stage, time.monotonic()

@@ -1,0 +1,50 @@
+"""/metrics. Its job is urgent, so it waits for no query beyond that query's next pause."""
+
+import logging
+from asyncio import wrap_future
+from collections.abc import Sequence
+from functools import partial
+
+from pipeline.engine import Engine
+from pipeline.insight.work import Work
+from pipeline.report.exposition import View
+from pipeline.report.insight_gauges import insight_gauges
+from pipeline.report.scrape import Scrape
+from pipeline.service.engine_thread import NotReadyError
+from pipeline.service.health import health_text
+from pipeline.service.monitor import Monitor
+from pipeline.web.replies import Query, Reply
+
+log = logging.getLogger(__name__)
+
+_EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
+_FINDINGS_SECONDS = 0.5
+"""If new findings take longer than this, the scrape has the previous ones."""
+
+
+class Metrics:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._omitted: list[View] = []
+
+    async def answer(self, query: Query) -> Reply:
+        job = partial(self._scrape, query.all("sensor"))
+        try:
+            text: str = await wrap_future(self._monitor.engine.ask(job, urgent=True))
+        except NotReadyError:
+            text = health_text(self._monitor)
+        return Reply(text.encode(), _EXPOSITION)
+
+    def _scrape(self, sensors: Sequence[str] | None, engine: Engine, now: int) -> Work[str]:
+        scrape = Scrape.take(engine, now, sensors and set(sensors))
+        health = "" if sensors else health_text(self._monitor)
+        findings = yield from self._monitor.engine.analyst.findings(now, _FINDINGS_SECONDS)
+        scrape.gauges += insight_gauges(findings, scrape.settings, scrape.sensors)
+        text, omitted = scrape.text(sum(not line.startswith("#") for line in health.splitlines()))
+        if not sensors and omitted != self._omitted:
+            self._omitted = omitted
+            names = ", ".join(view.name.lower() for view in omitted) or "nothing"
+            log.info(
+                "to stay within export.max_series, /metrics leaves out %s; see /metrics?sensor=NAME", names
+            )
+        return health + text
