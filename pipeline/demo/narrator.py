@@ -18,7 +18,6 @@ from pipeline.demo.forecasters import SIZES
 from pipeline.demo.story import Story
 from pipeline.demo.weather import CREDIT
 from pipeline.engine import Engine, Report
-from pipeline.insight import Findings
 from pipeline.report.terminal import format_score, render_reports
 from pipeline.service.monitor import Monitor
 
@@ -75,7 +74,7 @@ class Narrator:
 
     def _find_degraded(self) -> dict[str, list[str]]:
         thread = self._monitor.engine
-        findings: Findings | None = thread.ask(lambda _, now: thread.analyst.findings(now)).result()
+        findings = thread.ask(lambda _, now: thread.analyst.findings(now)).result()
         alarms = [alarm for alarm in findings.alarms if alarm.degraded] if findings else []
         return {
             model: [f"{alarm.variable} at {alarm.sensor}" for alarm in alarms if alarm.model == model]

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from pipeline.core.clock import BEGINNING
 from pipeline.engine import Engine
@@ -23,8 +23,6 @@ from pipeline.store.archive import Archive
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-Job = Callable[[Engine, int], Work[Result]] | Callable[[Engine, int], Result]
-"""Gets the engine and the time. What it returns must not refer to anything that the engine may change."""
 
 _LOAD_SECONDS, _LOAD_BYTES = 1, 4 << 20
 _FLUSH_SECONDS, _FLUSH_BYTES = 600, 8 << 20
@@ -67,8 +65,16 @@ class EngineThread:
             self._thread.join(_STOP_SECONDS)
         return not self._thread.is_alive()
 
-    def ask(self, job: Job[Result], *, urgent: bool = False) -> Future[Result]:
-        """Queue a job. It sees every message that was stored before this call."""
+    @overload
+    def ask(self, job: Callable[[Engine, int], Work[Result]], *, urgent: bool = False) -> Future[Result]: ...
+    @overload
+    def ask(self, job: Callable[[Engine, int], Result], *, urgent: bool = False) -> Future[Result]: ...
+    def ask(self, job: Callable[[Engine, int], Any], *, urgent: bool = False) -> Future[Any]:
+        """Queue a job, which gets the engine and the time. A long job should be a generator.
+
+        It sees every message that was stored before this call. Its result goes to another thread, so it
+        must not refer to anything that the engine may change.
+        """
         if not self.restored.is_set():
             raise NotReadyError
         return self._jobs.submit(self._as_work(job), urgent=urgent)
@@ -115,16 +121,15 @@ class EngineThread:
         now = self._archive.now
         return BEGINNING if now is None else now
 
-    def _as_work(self, job: Job[Result]) -> Work[Result]:
+    def _as_work(self, job: Callable[[Engine, int], Any]) -> Work[Any]:
         try:
             self._load()
         except Exception as error:
             # The engine may be half changed, so nothing more is answered from it.
             self.failure = error
             raise NotReadyError from error
-        outcome: Any = job(self._archive.engine, self._now())
-        result: Result = (yield from outcome) if isinstance(outcome, Generator) else outcome
-        return result
+        outcome = job(self._archive.engine, self._now())
+        return (yield from outcome) if isinstance(outcome, Generator) else outcome
 
     def _load(self) -> None:
         self._loaded_bytes, self._load_at = self._recorded_bytes, time.monotonic() + _LOAD_SECONDS

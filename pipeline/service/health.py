@@ -45,7 +45,9 @@ class _Health:
         for name, (value, text) in gauges.items():
             yield GaugeMetricFamily(_PREFIX + name, text, value)
         yield CounterMetricFamily(
-            f"{_PREFIX}mqtt_sessions_lost", "Times that the broker had forgotten us.", subscriber.sessions_lost
+            f"{_PREFIX}mqtt_sessions_lost",
+            "Times that the broker had forgotten us.",
+            subscriber.sessions_lost,
         )
         if subscriber.broker_dropped is not None:
             text = "Messages that the broker says it has dropped, for any client."

@@ -30,7 +30,7 @@ class Metrics:
     async def answer(self, query: Query) -> Reply:
         job = partial(self._scrape, query.all("sensor"))
         try:
-            text: str = await wrap_future(self._monitor.engine.ask(job, urgent=True))
+            text = await wrap_future(self._monitor.engine.ask(job, urgent=True))
         except NotReadyError:
             text = health_text(self._monitor)
         return Reply(text.encode(), _EXPOSITION)

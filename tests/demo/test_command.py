@@ -20,7 +20,8 @@ from tests.support.service import COMMAND, command, samples
 IN_A_HURRY = (
     sys.executable,
     "-c",
-    "import sys; from pipeline.demo.show import run_demo; run_demo(sys.argv[-1], hours_a_second=1000)",
+    "import sys; from pipeline.cli.serving import serve; from pipeline.demo.show import run_demo\n"
+    "run_demo(serve, sys.argv[-1], hours_a_second=1000)",
 )
 
 

@@ -114,6 +114,37 @@ def test_slow_and_many_clients_do_not_starve_ingestion(broker, service, cleanup)
     service.assert_scores(facts)
 
 
+ENDLESS_QUERIES = """
+import sys, time
+from pipeline.web import api
+
+def endless(_):
+    print("began", file=sys.stderr)
+    try:
+        while True:
+            yield time.sleep(0.001)
+    finally:
+        print("dropped", file=sys.stderr)
+
+api._encode_in_steps = endless
+"""
+
+
+def test_queries_that_never_end_hold_up_no_scrape_and_are_dropped_with_their_clients(broker, service):
+    service.start(program=rigged(ENDLESS_QUERIES))
+    clients = [connect(service, b"GET /api/scores HTTP/1.1\r\nHost: localhost\r\n\r\n") for _ in range(40)]
+    assert clients[-1].recv(12) == b"HTTP/1.1 503"
+    flood(broker, map(message, facts := history(ticks=10)))
+    service.wait_for_messages(len(facts))
+    assert [service.get(path)[0] for path in ("/metrics", "/readyz", "/", "/page/service")] == [200] * 4
+    assert service.log.read_text().count("began") == 2
+    for client in reversed(clients):
+        client.close()
+    service.wait(lambda: service.get("/api/insights")[0] == 200)
+    service.wait(lambda: (log := service.log.read_text()).count("dropped") == log.count("began"))
+    assert "Traceback" not in service.log.read_text()
+
+
 def test_answers_that_nobody_reads_do_not_fill_the_memory(service, cleanup):
     large = (
         "from pipeline.web import api\n"
