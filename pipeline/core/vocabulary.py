@@ -128,9 +128,9 @@ class Vocabulary:
         # The last, because a device is often called temperature_humidity_sensor.
         found = next(reversed([*self._word.finditer(plain)]), None)
         if not found:
-            unit = asides[0] if asides and plain.lower() == "t" else plain
-            is_scale = len(unit) > 1 and "temperature" in self._units and is_convertible(unit, "kelvin")
-            return Meaning("temperature", unit=unit) if is_scale and unit_named(unit) else None
+            scale = asides[0] if asides and plain.lower() == "t" else plain
+            is_scale = len(scale) > 1 and "temperature" in self._units and is_convertible(scale, "kelvin")
+            return Meaning("temperature", unit=scale) if is_scale else None
         word, variable = self._spellings[(found.lastindex or 0) - 1]
         parts = [plain[: found.start()], plain[found.end() :], *asides]
         is_average = any(map(_AVERAGE_WORD.search, parts))
