@@ -18,9 +18,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.fleet import Fleet
-from pipeline.files.findings import Findings
 from pipeline.files.frames import forecasts_frame, readings_frame
-from pipeline.files.hints import Hints
+from pipeline.files.log import FileLog
+from pipeline.files.options import ReadOptions
 from pipeline.files.reader import Reader
 from pipeline.files.tables import open_table
 from pipeline.settings import Settings
@@ -143,9 +143,9 @@ def samples(values):
 def read(file, kind):
     """CPU seconds, and the values that came out."""
     start, values = time.process_time(), 0
-    hints = Hints(kind, Settings(), timezone="Europe/Berlin")
+    options = ReadOptions(kind, Settings(), timezone="Europe/Berlin")
     with open_table(file, None) as table:
-        for batch in Reader(table, "model", hints, Findings()):
+        for batch in Reader(table, "model", options, FileLog()):
             values += int(np.isfinite(batch.facts.values).sum())
     return time.process_time() - start, values
 

@@ -18,7 +18,7 @@ def _window(_context: click.Context, _option: click.Parameter, text: str) -> Dur
     return window
 
 
-@click.command(cls=file_options.FilesCommand, epilog=file_options.HINTS_HELP)
+@click.command(cls=file_options.FilesCommand, epilog=file_options.READ_OPTIONS_HELP)
 @file_options.files(required=True)
 @options.config
 @click.option(
@@ -42,14 +42,14 @@ def _window(_context: click.Context, _option: click.Parameter, text: str) -> Dur
     metavar="FILE",
     help="Also write the built-in page as one file.",
 )
-@file_options.hints
+@file_options.read_options
 def evaluate(
     readings: tuple[Path, ...],
     forecasts: tuple[Path, ...],
     config: Path | None,
     window: Duration | None,
     output: str,
-    hints: dict[str, tuple[str, ...]],
+    flags: dict[str, tuple[str, ...]],
     alarms: bool,
     html: Path | None,
 ) -> None:
@@ -75,7 +75,7 @@ def evaluate(
         raise click.UsageError("--alarms needs --format table or json")
     engine = Engine(load_settings(config))
     check_target(html, [*readings, *forecasts, config])
-    remarks = load_files(engine, readings, forecasts, hints)
+    remarks = load_files(engine, readings, forecasts, flags)
     newest = engine.newest_reading
     assert newest is not None
     # Without a window, the points past the last reading are due too.

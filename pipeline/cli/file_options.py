@@ -9,7 +9,7 @@ import click
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FILE_LISTS = ("--readings", "--forecasts")
-_HINTS = (
+_READ_OPTIONS = (
     ("--sensor", "NAME", "The sensor of a file that has no sensor column."),
     ("--model", "NAME", "The model of a file that has no model column.  [default: the file's name]"),
     ("--variable", "NAME", "The variable of a file that has only a column of values."),
@@ -21,7 +21,7 @@ _HINTS = (
     ("--decimal", "point|comma", "The decimal mark, for numbers such as 1,234."),
     ("--encoding", "NAME", "For text that is neither Unicode nor Windows-1252, as in cp1251."),
 )
-HINTS_HELP = (
+READ_OPTIONS_HELP = (
     "The options from --sensor to --encoding fill in what a file does not tell. To aim one at half of the "
     "files, start its value with readings: or forecasts:, as in --timezone readings:Europe/Berlin."
 )
@@ -58,13 +58,13 @@ def files(*, required: bool) -> Callable[[Function], Function]:
     return add
 
 
-def hints(command: Function) -> Function:
-    """The command gets them all in one parameter, `hints`."""
+def read_options(command: Function) -> Function:
+    """The command gets them all in one parameter, `flags`."""
 
     def collect(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> None:
-        context.params.setdefault("hints", {})[option.name] = given
+        context.params.setdefault("flags", {})[option.name] = given
 
-    for flag, metavar, text in reversed(_HINTS):
+    for flag, metavar, text in reversed(_READ_OPTIONS):
         add = click.option(
             flag, multiple=True, metavar=metavar, help=text, callback=collect, expose_value=False
         )

@@ -5,7 +5,7 @@ import click
 from pipeline.cli import file_options, options
 
 
-@click.command("import", cls=file_options.FilesCommand, epilog=file_options.HINTS_HELP)
+@click.command("import", cls=file_options.FilesCommand, epilog=file_options.READ_OPTIONS_HELP)
 @file_options.files(required=False)
 @options.config
 @options.data_dir
@@ -15,7 +15,7 @@ from pipeline.cli import file_options, options
     help="With event, retention counts back from the newest reading.  [default: wall]",
 )
 @click.option("--dry-run", is_flag=True, help="Tell how the files would be read, and store nothing.")
-@file_options.hints
+@file_options.read_options
 def import_files(
     readings: tuple[Path, ...],
     forecasts: tuple[Path, ...],
@@ -23,16 +23,16 @@ def import_files(
     data_dir: str | None,
     clock: str | None,
     dry_run: bool,
-    hints: dict[str, tuple[str, ...]],
+    flags: dict[str, tuple[str, ...]],
 ) -> None:
     """Load files into the data folder, to start with full windows."""
     if not readings and not forecasts:
         raise click.UsageError("give --readings, --forecasts or both")
     from pipeline.files import transfer
-    from pipeline.files.findings import counted
+    from pipeline.files.log import counted
     from pipeline.settings import load_settings
 
     settings = load_settings(config, data_dir=data_dir, clock=clock)
-    taken = transfer.import_files(settings, readings, forecasts, hints, dry_run=dry_run)
+    taken = transfer.import_files(settings, readings, forecasts, flags, dry_run=dry_run)
     counts = " and ".join(counted(count, f"{kind} value") for kind, count in taken.items())
     click.echo(f"Found {counts}; stored nothing." if dry_run else f"Added {counts} to {settings.data_dir}.")

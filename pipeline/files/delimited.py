@@ -1,4 +1,4 @@
-"""CSV with any separator: finds the headings, then reads the rest in pieces.
+"""CSV with any separator: finds the headings, then reads the rest in chunks.
 
 Every cell is read as text. A row with too many cells, or too few for the columns in use, is dropped.
 """
@@ -18,9 +18,9 @@ from pipeline.core.arrays import Ints
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.units import unit_named
-from pipeline.files.findings import Findings, quoted
-from pipeline.files.layout import Layout, NoHeaderError
-from pipeline.files.piece import PIECE_BYTES, Guide, LayOut, Piece
+from pipeline.files.chunk import CHUNK_BYTES, Chunk, Guide, LayOut
+from pipeline.files.layout import NoHeaderError, TableLayout
+from pipeline.files.log import FileLog, quoted
 
 _SEPARATORS = ",;\t|"
 _TOP_LINES = 200
@@ -28,11 +28,11 @@ _LONGEST_ROW = 4_000_000
 _WIDEST = 100_000
 _DATE = re.compile(r"\s*\d{1,4}([./-])\d\d?\1\d")
 
-csv.field_size_limit(PIECE_BYTES + 3 * _LONGEST_ROW)
+csv.field_size_limit(CHUNK_BYTES + 3 * _LONGEST_ROW)
 
 
 class _Header(NamedTuple):
-    layout: Layout
+    layout: TableLayout
     written: Sequence[str]
     """The row of headings as the file has it."""
     separator: str
@@ -41,7 +41,7 @@ class _Header(NamedTuple):
     """The headings fill the lines from `first` up to `end`, counted from 0."""
 
 
-def read_delimited(file: IO[bytes], guide: Guide, findings: Findings) -> Iterator[Piece]:
+def read_delimited(file: IO[bytes], guide: Guide, log: FileLog) -> Iterator[Chunk]:
     top: list[str] = []
     ends = [file.tell()]
     while len(top) < _TOP_LINES and ends[-1] < _LONGEST_ROW and (line := _next_line(file)):
@@ -51,9 +51,9 @@ def read_delimited(file: IO[bytes], guide: Guide, findings: Findings) -> Iterato
     # Each block starts with the line end before it, so that polars never takes it for a compressed file.
     start, line_number = ends[header.end] - 1, header.end + 1
     while len(block := _whole_rows(file, start)) > 1:
-        cells, lines, line_number = _parse(block, header, line_number, findings)
+        cells, lines, line_number = _parse(block, header, line_number, log)
         start += len(block) - 1
-        yield Piece(header.layout, cells, lines, top[: header.first], header.separator)
+        yield Chunk(header.layout, cells, lines, top[: header.first], header.separator)
 
 
 def _next_line(file: IO[bytes]) -> bytes:
@@ -125,9 +125,9 @@ def _under_groups(above: Sequence[str], cells: Sequence[str]) -> list[str]:
 
 
 def _whole_rows(file: IO[bytes], start: int) -> bytes:
-    """A piece up to the end of a row, which a quoted cell may put some lines further."""
-    file.seek(start + PIECE_BYTES)
-    size = PIECE_BYTES + len(_next_line(file))
+    """A chunk up to the end of a row, which a quoted cell may put some lines further."""
+    file.seek(start + CHUNK_BYTES)
+    size = CHUNK_BYTES + len(_next_line(file))
     file.seek(start)
     parts = [file.read(size)]
     is_open = b'"' in parts[0] and parts[0].count(b'"') % 2
@@ -137,7 +137,7 @@ def _whole_rows(file: IO[bytes], start: int) -> bytes:
     return b"".join(parts)
 
 
-def _parse(block: bytes, header: _Header, first: int, findings: Findings) -> tuple[pl.DataFrame, Ints, int]:
+def _parse(block: bytes, header: _Header, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
     """The cells, the line of each row, and the line that follows."""
     width, last = len(header.layout.headings), header.layout.used[-1]
     try:
@@ -162,7 +162,7 @@ def _parse(block: bytes, header: _Header, first: int, findings: Findings) -> tup
             raise _stray_quote(block, first)
         bad = (sizes > width) | ((sizes > 0) & (sizes <= last))
         size = sizes[bad]
-        findings.drop(Reason.MALFORMED, lines[bad], lambda at: f"{size[at]} cells under {width} headings")
+        log.drop(Reason.MALFORMED, lines[bad], lambda at: f"{size[at]} cells under {width} headings")
         cells, lines = cells.filter(~bad), lines[~bad]
     _refuse_other_headings(cells, lines, header)
     kept = pl.col(map(str, header.layout.kept))

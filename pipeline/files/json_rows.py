@@ -17,8 +17,8 @@ import polars as pl
 
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
-from pipeline.files.findings import Findings
-from pipeline.files.piece import PIECE_ROWS, Guide, Piece
+from pipeline.files.chunk import CHUNK_ROWS, Chunk, Guide
+from pipeline.files.log import FileLog
 
 Row = dict[str, Any]
 
@@ -33,16 +33,16 @@ _MOST_KEYS = 5000
 _MOST_CELLS = 2_000_000
 
 
-def read_json(file: IO[bytes], guide: Guide, findings: Findings) -> Iterator[Piece]:
+def read_json(file: IO[bytes], guide: Guide, log: FileLog) -> Iterator[Chunk]:
     start = file.tell()
     first = next((line.strip() for line in file if line.lstrip()[:1] in (b"{", b"[")), b"")
     file.seek(start)
     if first.startswith(b"{") and first.endswith(b"}"):
-        items = _lines(map(bytes.decode, file), findings)
+        items = _lines(map(bytes.decode, file), log)
     else:
         items = _items(file.read().decode())
     keys: dict[str, None] = {}
-    for lines, rows in _in_pieces(items, guide, findings):
+    for lines, rows in _in_chunks(items, guide, log):
         keys |= dict.fromkeys(chain.from_iterable(rows))
         if len(keys) > _MOST_KEYS:
             raise InputError(f"it has over {_MOST_KEYS:,} different keys; write an object for each row")
@@ -52,11 +52,11 @@ def read_json(file: IO[bytes], guide: Guide, findings: Findings) -> Iterator[Pie
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
             cells = {str(column): _column(part, names[column]) for column in layout.kept}
-            yield Piece(layout, pl.DataFrame(cells), np.array(lines[start : start + size]))
+            yield Chunk(layout, pl.DataFrame(cells), np.array(lines[start : start + size]))
 
 
-def _in_pieces(
-    items: Iterator[tuple[int, Any]], guide: Guide, findings: Findings
+def _in_chunks(
+    items: Iterator[tuple[int, Any]], guide: Guide, log: FileLog
 ) -> Iterator[tuple[list[int], list[Row]]]:
     """Two lists and not one of pairs, which the garbage collector would go through again and again."""
     lines: list[int] = []
@@ -66,16 +66,16 @@ def _in_pieces(
             lines.append(line)
             rows.append(item)
         else:
-            rows += _rows_of(item, guide, partial(findings.drop_line, line=line))
+            rows += _rows_of(item, guide, partial(log.drop_line, line=line))
             lines += [line] * (len(rows) - len(lines))
-        if len(rows) >= PIECE_ROWS // 4:
+        if len(rows) >= CHUNK_ROWS // 4:
             yield lines, rows
             lines, rows = [], []
     if rows:
         yield lines, rows
 
 
-def _lines(text: Iterator[str], findings: Findings) -> Iterator[tuple[int, Any]]:
+def _lines(text: Iterator[str], log: FileLog) -> Iterator[tuple[int, Any]]:
     decode = msgspec.json.Decoder().decode
     for number, line in enumerate(text, 1):
         try:
@@ -86,7 +86,7 @@ def _lines(text: Iterator[str], findings: Findings) -> Iterator[tuple[int, Any]]
                 yield number, json.loads(line.strip().removesuffix(","))
             except (ValueError, RecursionError):
                 if not _BETWEEN_ITEMS.fullmatch(line):
-                    findings.drop_line(Reason.MALFORMED, number, "not JSON")
+                    log.drop_line(Reason.MALFORMED, number, "not JSON")
 
 
 def _items(text: str) -> Iterator[tuple[int, Any]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pipeline.core.errors import InputError
 from pipeline.core.units import converter, unit_named
 from pipeline.files import words
-from pipeline.files.hints import Hints
+from pipeline.files.options import ReadOptions
 
 BRACKETS = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*+)[)\]]")
 _EDGE = r"(?:(?<![^\W\d_])|(?![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))"
@@ -61,30 +61,30 @@ def is_convertible(unit: str, wanted: str) -> bool:
     return True
 
 
-class Vocabulary:
-    def __init__(self, hints: Hints) -> None:
-        self._hints = hints
-        self._variables = hints.settings.variables
+class LabelReader:
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._variables = options.settings.variables
         self._named = {
-            text.casefold(): name for name, text in hints.column.items() if name in self._variables
+            text.casefold(): name for name, text in options.column.items() if name in self._variables
         }
         spellings = {word: name for name, text in words.VARIABLES.items() for word in text.split()}
         spellings |= {name.casefold(): name for name in self._variables} | self._named
         self._spellings = sorted(spellings.items(), key=lambda item: -len(item[0]))
         choices = "|".join(f"({re.escape(word).replace('_', '[ _]?')})" for word, _ in self._spellings)
-        neutral = f"(?:{words.NEUTRAL}|{words.OF_KIND[hints.kind]})"
+        neutral = f"(?:{words.NEUTRAL}|{words.OF_KIND[options.kind]})"
         self._word = re.compile(
             rf"(?i){_EDGE}(?:{neutral}[\W_]{{0,2}}){{0,2}}(?:{choices})(?:{_EDGE}|(?=[cf]$))"
             rf"(?:[\W_]?{neutral}{_EDGE}){{0,2}}"
         )
-        other_kind = words.OF_KIND["forecast" if hints.kind == "reading" else "reading"]
+        other_kind = words.OF_KIND["forecast" if options.kind == "reading" else "reading"]
         self._other = re.compile(rf"(?i){_EDGE}(?:{words.OTHER_QUANTITY}|{other_kind}){_EDGE}")
 
     def read(self, text: str) -> Label | None:
         """None if the text names no variable."""
         if len(text) > _LONGEST:
             return None
-        has_levels = self._hints.kind == "forecast" and text not in self._variables
+        has_levels = self._options.kind == "forecast" and text not in self._variables
         stem, level = split_level(text) if has_levels else (text, None)
         plain = unicodedata.normalize("NFKC", stem).strip().removeprefix("sensor.")
         if tagged := _TAGS.fullmatch(plain):  # as Grafana names a series
@@ -132,11 +132,11 @@ class Vocabulary:
             return [replace(label, sensor="") for label in chosen]
         sensors = {label.sensor for label in chosen}
         is_one = len(sensors - {""}) < 2 and len({(x.variable, x.level) for x in chosen}) == len(chosen)
-        if self._hints.sensor and is_one and self._hints.alone:
-            return [replace(label, sensor=self._hints.sensor) for label in chosen]
-        if "" in sensors and not self._hints.sensor:
+        if self._options.sensor and is_one and self._options.alone:
+            return [replace(label, sensor=self._options.sensor) for label in chosen]
+        if "" in sensors and not self._options.sensor:
             raise InputError("it does not name its sensor; give --sensor NAME, or --column sensor=HEADING")
-        return [replace(label, sensor=label.sensor or self._hints.sensor or "") for label in chosen]
+        return [replace(label, sensor=label.sensor or self._options.sensor or "") for label in chosen]
 
     def _best(self, rivals: list[Label], may_share: bool) -> list[Label]:
         """`temperature` beats `cpu_temperature`, and a column that needs no conversion beats its twin."""

@@ -14,8 +14,8 @@ from pipeline.core.clock import BEGINNING, wall_time
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
 from pipeline.engine import Engine, Receipt
-from pipeline.files.findings import Findings
-from pipeline.files.hints import Hints
+from pipeline.files.log import FileLog
+from pipeline.files.options import ReadOptions
 from pipeline.files.progress import progress, tell
 from pipeline.files.reader import Batch, Reader
 from pipeline.files.tables import open_table
@@ -59,25 +59,25 @@ def feed(
     With `read_first`, a file that cannot be read is found before anything has been added.
     """
     files: dict[Kind, Sequence[Path]] = {"reading": readings, "forecast": forecasts}
-    hints = {kind: Hints.of(kind, settings, flags, len(paths) == 1) for kind, paths in files.items()}
-    sources: list[tuple[Kind, Path, Findings, Iterable[Batch]]] = []
+    options = {kind: ReadOptions.of(kind, settings, flags, len(paths) == 1) for kind, paths in files.items()}
+    sources: list[tuple[Kind, Path, FileLog, Iterable[Batch]]] = []
     for kind, paths in files.items():
         for path in paths:
             if not path.exists():
                 raise InputError(f"{path}: there is no such file")
-            batches = _batches(path, hints[kind], findings := Findings())
-            sources.append((kind, path, findings, list(batches) if read_first else batches))
+            batches = _batches(path, options[kind], log := FileLog())
+            sources.append((kind, path, log, list(batches) if read_first else batches))
 
     def check_columns() -> None:
         """A misspelt --column would leave the guess that it was meant to overrule."""
-        seen = "\n".join(text for _, _, findings, _ in sources for text in findings.headings).casefold()
-        for role, name in (pair for kind in files if files[kind] for pair in hints[kind].column.items()):
+        seen = "\n".join(text for _, _, log, _ in sources for text in log.headings).casefold()
+        for role, name in (pair for kind in files if files[kind] for pair in options[kind].column.items()):
             if name.strip().casefold() not in seen:
                 raise InputError(f"--column {role}: no file has {name!r}")
         # A forecast that is scored against itself would be perfect.
         truth = {path: found.value_headings for kind, path, found, _ in sources if kind == "reading"}
-        for kind, path, findings, _ in sources:
-            if kind == "forecast" and (both := findings.value_headings & truth.get(path, set())):
+        for kind, path, log, _ in sources:
+            if kind == "forecast" and (both := log.value_headings & truth.get(path, set())):
                 raise InputError(
                     f"{path}: {min(both)!r} is read as both the reading and the forecast; "
                     "give --column readings:ROLE=HEADING and --column forecasts:ROLE=HEADING"
@@ -86,27 +86,27 @@ def feed(
     if read_first:
         check_columns()
     taken, remarks = dict.fromkeys(files, 0), []
-    for kind, path, findings, found in sources:
+    for kind, path, log, found in sources:
         with progress(f"Storing {path.name}") if read_first else nullcontext():
             for batch in found:
                 receipt = add(batch.facts)
                 taken[kind] += int(receipt.accepted().sum())
-                _note_drops(batch, receipt, findings)
-        for finding in [*findings.notes.values(), *findings.dropped()]:
+                _note_drops(batch, receipt, log)
+        for finding in [*log.notes.values(), *log.dropped()]:
             remarks.append(f"{path}: {finding}")
             tell(remarks[-1])
     check_columns()
     return taken, remarks
 
 
-def _batches(path: Path, hints: Hints, findings: Findings) -> Iterator[Batch]:
+def _batches(path: Path, options: ReadOptions, log: FileLog) -> Iterator[Batch]:
     try:
         with (
-            open_table(path, hints.encoding) as table,
+            open_table(path, options.encoding) as table,
             progress(f"Reading {path.name}") as show,
             ThreadPoolExecutor(1) as ahead,
         ):
-            batches = iter(Reader(table, path.stem, hints, findings))
+            batches = iter(Reader(table, path.stem, options, log))
             coming = ahead.submit(next, batches, None)
             while batch := coming.result():
                 # polars and numpy let go of the interpreter, so parsing and filing overlap.
@@ -119,7 +119,7 @@ def _batches(path: Path, hints: Hints, findings: Findings) -> Iterator[Batch]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _note_drops(batch: Batch, receipt: Receipt[Any], findings: Findings) -> None:
+def _note_drops(batch: Batch, receipt: Receipt[Any], log: FileLog) -> None:
     for reason, counts in receipt.dropped.items():
         rows = np.flatnonzero(counts)
         if isinstance(batch.facts, Forecasts):
@@ -127,4 +127,4 @@ def _note_drops(batch: Batch, receipt: Receipt[Any], findings: Findings) -> None
             rows = batch.facts.points_of(rows)
             lost = np.where(np.isnan(receipt.batch.values[..., rows]), batch.facts.values[..., rows], np.nan)
             rows = rows[has_value(lost.reshape(-1, len(rows)))]
-        findings.drop(reason, batch.lines[rows], count=int(counts.sum()))
+        log.drop(reason, batch.lines[rows], count=int(counts.sum()))

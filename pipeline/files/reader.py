@@ -1,4 +1,4 @@
-"""From a file to batches of readings or forecasts. Whatever is left out is in the findings."""
+"""From a file to batches of readings or forecasts. Whatever is left out is in the log."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,15 +13,15 @@ from pipeline.core.batches import Forecasts, Names, Readings
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.files import words
-from pipeline.files.doubts import Doubts
-from pipeline.files.findings import Findings, listing, quoted
-from pipeline.files.hints import Hints
-from pipeline.files.labels import Label, Vocabulary
-from pipeline.files.layout import Layout, Values, lay_out
-from pipeline.files.measures import Measures, RowLabels
-from pipeline.files.piece import Guide, Piece
+from pipeline.files.checks import RowChecks
+from pipeline.files.chunk import Chunk, Guide
+from pipeline.files.labels import Label, LabelReader
+from pipeline.files.layout import TableLayout, ValueColumn, lay_out
+from pipeline.files.log import FileLog, listing, quoted
+from pipeline.files.options import ReadOptions
+from pipeline.files.row_times import RowTimes, TimeReader
 from pipeline.files.tables import TableFile
-from pipeline.files.timing import RowTimes, Timing
+from pipeline.files.values import RowLabels, ValueReader
 from pipeline.report.csv_text import unguard
 
 
@@ -32,137 +32,142 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    def __init__(self, table: TableFile, name: str, hints: Hints, findings: Findings) -> None:
-        """`name` is the model's, if neither the file nor the hints give one."""
-        self._table, self._name, self._hints, self._findings = table, name, hints, findings
-        self._variables = list(hints.settings.variables)
-        vocabulary = Vocabulary(hints)
-        values = f"value,state,y,{words.VALUE_OF_KIND[hints.kind]}".split(",")
+    def __init__(self, table: TableFile, name: str, options: ReadOptions, log: FileLog) -> None:
+        """`name` is the model's, if neither the file nor the options give one."""
+        self._table, self._name, self._options, self._log = table, name, options, log
+        self._variables = list(options.settings.variables)
+        label_reader = LabelReader(options)
+        values = f"value,state,y,{words.VALUE_OF_KIND[options.kind]}".split(",")
         self._guide = Guide(
-            partial(lay_out, hints=hints, vocabulary=vocabulary),
-            lru_cache(1024)(lambda key: key in values or bool(vocabulary.read(key))),
+            partial(lay_out, options=options, label_reader=label_reader),
+            lru_cache(1024)(lambda key: key in values or bool(label_reader.read(key))),
         )
-        self._measures = Measures(hints, vocabulary, findings)
-        self._timing = Timing(hints, findings, lambda: table.pieces(self._guide, Findings()))
-        self._doubts = Doubts(hints)
-        self._held: list[Piece] = []
+        self._value_reader = ValueReader(options, label_reader, log)
+        self._time_reader = TimeReader(options, log, lambda: table.chunks(self._guide, FileLog()))
+        self._checks = RowChecks(options)
+        self._held: list[Chunk] = []
 
     def __iter__(self) -> Iterator[Batch]:
         layout, is_empty = None, True
-        for piece in self._table.pieces(self._guide, self._findings):
-            if piece.layout is not layout:
-                self._describe(layout := piece.layout)
-            for batch in self._read(piece):
+        for chunk in self._table.chunks(self._guide, self._log):
+            if chunk.layout is not layout:
+                self._describe(layout := chunk.layout)
+            for batch in self._read(chunk):
                 is_empty = False
                 yield batch
         if self._held:
-            cells = pl.concat([piece.cells for piece in self._held], how="diagonal_relaxed")
-            lines = np.concatenate([piece.lines for piece in self._held])
+            cells = pl.concat([chunk.cells for chunk in self._held], how="diagonal_relaxed")
+            lines = np.concatenate([chunk.lines for chunk in self._held])
             for batch in self._read(replace(self._held[-1], cells=cells, lines=lines), is_held=True):
                 is_empty = False
                 yield batch
-        if is_empty and (fault := next(self._findings.dropped(), None)):
+        if is_empty and (fault := next(self._log.dropped(), None)):
             raise InputError(f"nothing in it can be read: {fault}")
-        if is_empty and (unknown := self._measures.passed_over):
+        if is_empty and (unknown := self._value_reader.passed_over):
             first, has_labels = self._variables[0], layout and "variable" in layout.roles
             remedy = ("" if has_labels else f"--variable {first}, or ") + f"--column {first}=NAME"
             raise InputError(f"cannot tell the variable of {listing(unknown)}; give {remedy}")
 
-    def _describe(self, layout: Layout) -> None:
+    def _describe(self, layout: TableLayout) -> None:
         used = set(layout.used)
         unused = [heading for column, heading in enumerate(layout.headings) if heading and column not in used]
-        self._measures.describe([column.label for column in layout.values if column.label], unused)
-        self._findings.headings.update(layout.headings)
+        self._value_reader.describe([column.label for column in layout.values if column.label], unused)
+        self._log.headings.update(layout.headings)
         if "variable" not in layout.roles:
-            self._findings.value_headings.update(layout.headings[column.column] for column in layout.values)
-        has_model = "model" in layout.roles or self._hints.model or layout.values[0].model
-        if self._hints.kind == "forecast" and not has_model:
-            self._findings.notes["model"] = f"called the model {quoted(self._name)}; --model renames it"
+            self._log.value_headings.update(layout.headings[column.column] for column in layout.values)
+        has_model = "model" in layout.roles or self._options.model or layout.values[0].model
+        if self._options.kind == "forecast" and not has_model:
+            self._log.notes["model"] = f"called the model {quoted(self._name)}; --model renames it"
 
-    def _read(self, piece: Piece, *, is_held: bool = False) -> Iterator[Batch]:
-        roles = piece.layout.roles
+    def _read(self, chunk: Chunk, *, is_held: bool = False) -> Iterator[Batch]:
+        roles = chunk.layout.roles
         names: dict[str, Names] = {
-            role: self._names(piece, role)
+            role: self._names(chunk, role)
             for role in ("model", "sensor", "version", "variable")
             if role in roles
         }
-        if not len(piece.lines):
+        if not len(chunk.lines):
             return
-        wanted = self._filled(piece)
+        wanted = self._filled(chunk)
         for role in ("sensor", "model", "variable"):
             if role in names and "" in names[role].texts:
                 nameless = wanted & (names[role].codes == names[role].texts.index(""))
-                self._findings.drop(Reason.NO_NAME, piece.lines[nameless], f"no {role}")
+                self._log.drop(Reason.NO_NAME, chunk.lines[nameless], f"no {role}")
                 wanted &= ~nameless
         series = [column.codes for column in names.values()]
-        labels = None if piece.layout.values[0].label else self._label_rows(names, len(wanted))
+        labels = None if chunk.layout.values[0].label else self._label_rows(names, len(wanted))
         if labels:
             wanted &= np.array([label is not None for label in labels.labels])[labels.codes]
-        times = self._timing.read(piece, wanted, series if is_held else None)
-        self._doubts.check_sensors(piece, times.good)
-        if not self._timing.has_clock:
-            self._doubts.check_dates(piece, times.good, [times.time, times.issued, *series])
+        times = self._time_reader.read(chunk, wanted, series if is_held else None)
+        self._checks.check_sensors(chunk, times.good)
+        if not self._time_reader.has_clock:
+            self._checks.check_dates(chunk, times.good, [times.time, times.issued, *series])
         if times.held.any():
             self._held.append(
-                replace(piece, cells=piece.cells.filter(times.held), lines=piece.lines[times.held])
+                replace(chunk, cells=chunk.cells.filter(times.held), lines=chunk.lines[times.held])
             )
 
-        groups: dict[tuple[str | None, str], list[Values]] = {}
-        for column in piece.layout.values:
+        groups: dict[tuple[str | None, str], list[ValueColumn]] = {}
+        for column in chunk.layout.values:
             groups.setdefault((column.model, column.label.sensor if column.label else ""), []).append(column)
         parts = []
         for (model, sensor), columns in groups.items():
-            own = {"model": _same(model or self._hints.model or self._name, len(wanted))} | names
+            own = {"model": _same(model or self._options.model or self._name, len(wanted))} | names
             if sensor:
                 own["sensor"] = _same(sensor, len(wanted))
-            if "sensor" in own and self._hints.alias:
+            if "sensor" in own and self._options.alias:
                 own["sensor"] = _renamed(
-                    own["sensor"], [self._hints.alias.get(x, x) for x in own["sensor"].texts]
+                    own["sensor"], [self._options.alias.get(x, x) for x in own["sensor"].texts]
                 )
             levels = sorted({column.level for column in columns if column.level})
-            values = self._values(piece, columns, levels, labels, times.good)
+            values = self._values(chunk, columns, levels, labels, times.good)
             if (keep := has_value(values[0])).any():
-                parts.append(self._batch(own, times, values, levels, piece.lines, keep))
+                parts.append(self._batch(own, times, values, levels, chunk.lines, keep))
         if len(parts) > 1:
             facts = type(parts[0].facts).join([part.facts for part in parts])  # type: ignore[misc]
             parts = [Batch(facts, np.concatenate([part.lines for part in parts]))]
         yield from parts
 
-    def _filled(self, piece: Piece) -> Bools:
+    def _filled(self, chunk: Chunk) -> Bools:
         """The rows that have a value. The others say nothing, whatever else is wrong with them."""
-        filled = pl.any_horizontal(pl.col(str(column.column)).is_not_null() for column in piece.layout.values)
-        return piece.cells.select(filled).to_series().to_numpy(writable=True)
+        filled = pl.any_horizontal(pl.col(str(column.column)).is_not_null() for column in chunk.layout.values)
+        return chunk.cells.select(filled).to_series().to_numpy(writable=True)
 
     def _label_rows(self, names: dict[str, Names], size: int) -> RowLabels:
         """Also puts the sensors that the labels name among `names`."""
         are_sensors = "variable" not in names and "sensor" in names
         if are_sensors or "variable" in names:
             texts = names.pop("sensor" if are_sensors else "variable")
-        elif self._hints.variable:
-            texts = _same(self._hints.variable, size)
+        elif self._options.variable:
+            texts = _same(self._options.variable, size)
         else:
             raise InputError(f"it does not name its variable; give --variable, such as {self._variables[0]}")
-        found = self._measures.label_rows(texts, has_sensor="sensor" in names, are_sensors=are_sensors)
+        found = self._value_reader.label_rows(texts, has_sensor="sensor" in names, are_sensors=are_sensors)
         if "sensor" not in names:
             sensors = [label.sensor if label else "" for label in found.labels]
             names["sensor"] = _renamed(Names(sensors, found.codes), sensors)
         return found
 
     def _values(
-        self, piece: Piece, columns: list[Values], levels: list[float], labels: RowLabels | None, good: Bools
+        self,
+        chunk: Chunk,
+        columns: list[ValueColumn],
+        levels: list[float],
+        labels: RowLabels | None,
+        good: Bools,
     ) -> Floats:
         values = np.full((1 + len(levels), len(self._variables), len(good)), np.nan)
         for column in columns:
             layer = values[0 if column.level is None else 1 + levels.index(column.level)]
             if column.label:
-                layer[self._variables.index(column.label.variable)] = self._measures.read(
-                    piece, column, column.label, good
+                layer[self._variables.index(column.label.variable)] = self._value_reader.read(
+                    chunk, column, column.label, good
                 )
             elif labels:
                 kinds = [label and Label("", label.variable, unit=label.unit) for label in labels.labels]
                 for kind in filter(None, dict.fromkeys(kinds)):
                     rows = good & np.array([other == kind for other in kinds])[labels.codes]
-                    found = self._measures.read(piece, column, kind, rows)
+                    found = self._value_reader.read(chunk, column, kind, rows)
                     np.copyto(layer[self._variables.index(kind.variable)], found, where=rows)
         return values
 
@@ -177,17 +182,17 @@ class Reader:
     ) -> Batch:
         rows = slice(None) if keep.all() else keep
         sensor, time, values = names["sensor"][rows], times.time[rows], values[:, :, rows]
-        if self._hints.kind == "reading":
+        if self._options.kind == "reading":
             return Batch(Readings(sensor, time, values[0]), lines[rows])
         version = names["version"][rows] if "version" in names else None
         columns = names["model"][rows], sensor, times.issued[rows], time, values
         return Batch(Forecasts.of_points(*columns, tuple(levels), times.step[rows], version), lines[rows])
 
-    def _names(self, piece: Piece, role: str) -> Names:
-        runs = piece[piece.layout.roles[role]].cast(pl.String).fill_null("").rle().struct.unnest()
+    def _names(self, chunk: Chunk, role: str) -> Names:
+        runs = chunk[chunk.layout.roles[role]].cast(pl.String).fill_null("").rle().struct.unnest()
         distinct = runs["value"].unique(maintain_order=True)
         codes = runs["value"].cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-        texts = list(map(unguard, distinct)) if piece.separator else distinct.to_list()
+        texts = list(map(unguard, distinct)) if chunk.separator else distinct.to_list()
         return _renamed(Names(texts, codes.repeat(runs["len"].to_numpy())), texts)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.core.clock import format_time
 from pipeline.engine import Engine, Report
-from pipeline.files.findings import listing
+from pipeline.files.log import listing
 from pipeline.files.progress import tell
 from pipeline.files.words import squash
 from pipeline.insight import Diagnosis

@@ -1,4 +1,4 @@
-"""Opens a file and reads it in pieces. Its content tells the format; its name does not matter."""
+"""Opens a file and reads it in chunks. Its content tells the format; its name does not matter."""
 
 import codecs
 import gzip
@@ -16,10 +16,10 @@ import numpy as np
 import polars as pl
 
 from pipeline.core.errors import InputError
+from pipeline.files.chunk import CHUNK_ROWS, Chunk, Guide
 from pipeline.files.delimited import read_delimited
-from pipeline.files.findings import Findings
 from pipeline.files.json_rows import JSON_START, read_json
-from pipeline.files.piece import PIECE_ROWS, Guide, Piece
+from pipeline.files.log import FileLog
 
 _HEAD_BYTES = 1_000_000
 # Too little of a table is words to tell one code page from another, so the others need --encoding.
@@ -37,20 +37,20 @@ class TableFile:
         self._file, self._form = file, form
         self._start, self._size = file.tell(), file.seek(0, io.SEEK_END)
 
-    def pieces(self, guide: Guide, findings: Findings) -> Iterator[Piece]:
+    def chunks(self, guide: Guide, log: FileLog) -> Iterator[Chunk]:
         """From the start. A second pass may run while the first one waits."""
         resume = self._file.tell()
         self._file.seek(self._start)
         if self._form == "parquet":
-            yield from self._parquet(guide, findings)
+            yield from self._parquet(guide, log)
         else:
-            for piece in (read_json if self._form == "json" else read_delimited)(self._file, guide, findings):
+            for chunk in (read_json if self._form == "json" else read_delimited)(self._file, guide, log):
                 self.done = self._file.tell() / self._size
-                yield piece
+                yield chunk
         self._file.seek(resume)
 
-    def _parquet(self, guide: Guide, findings: Findings) -> Iterator[Piece]:
-        findings.place = "row"
+    def _parquet(self, guide: Guide, log: FileLog) -> Iterator[Chunk]:
+        log.place = "row"
         table = pl.scan_parquet(self._file)
         schema = table.collect_schema()
         layout = guide.lay_out(schema.names())
@@ -59,8 +59,8 @@ class TableFile:
                 raise InputError(f"the column {layout.headings[column]!r} is nested; write a value a row")
         total, row = table.select(pl.len()).collect().item(), 1
         used = table.select(pl.nth(column).alias(str(column)) for column in layout.kept)
-        for cells in used.collect_batches(chunk_size=PIECE_ROWS * 6 // max(len(layout.used), 6)):
-            yield Piece(layout, cells, np.arange(row, row := row + len(cells)))
+        for cells in used.collect_batches(chunk_size=CHUNK_ROWS * 6 // max(len(layout.used), 6)):
+            yield Chunk(layout, cells, np.arange(row, row := row + len(cells)))
             self.done = row / (total + 1)
 
 
@@ -69,17 +69,17 @@ def open_table(path: Path, encoding: str | None) -> Iterator[TableFile]:
     """A pipe, a gzip file and text that is not plain UTF-8 are read by way of a temporary copy."""
     with ExitStack() as stack:
 
-        def copied(chunks: Iterator[bytes]) -> IO[bytes]:
+        def copied(blocks: Iterator[bytes]) -> IO[bytes]:
             copy = stack.enter_context(tempfile.TemporaryFile())
-            copy.writelines(chunks)
+            copy.writelines(blocks)
             return copy
 
         try:
             file: IO[bytes] = stack.enter_context(path.open("rb"))
             if not file.seekable():
-                file = copied(_chunks(file.read))
+                file = copied(_blocks(file.read))
             if _head(file, 2) == b"\x1f\x8b":
-                file = copied(_chunks(gzip.GzipFile(fileobj=file, mode="rb").read))
+                file = copied(_blocks(gzip.GzipFile(fileobj=file, mode="rb").read))
             head = _head(file, _HEAD_BYTES)
             if head.startswith(_WORKBOOKS):
                 raise InputError("it is a workbook or a zip archive; save the table as CSV")
@@ -97,7 +97,7 @@ def open_table(path: Path, encoding: str | None) -> Iterator[TableFile]:
             is_old_mac = "\r" in start and "\n" not in start
             if is_old_mac or not codecs.lookup(encoding).name.startswith("utf-8"):
                 text = io.TextIOWrapper(file, encoding, newline=None if is_old_mac else "")
-                file = copied(map(str.encode, _chunks(text.read)))
+                file = copied(map(str.encode, _blocks(text.read)))
             file.seek(3 * (_head(file, 3) == codecs.BOM_UTF8))
             yield TableFile(file, "json" if JSON_START.match(start) else "csv")
         except UnicodeError:
@@ -113,6 +113,6 @@ def _head(file: IO[bytes], size: int) -> bytes:
     return head
 
 
-def _chunks(read: Callable[[int], AnyStr]) -> Iterator[AnyStr]:
-    while chunk := read(1 << 20):
-        yield chunk
+def _blocks(read: Callable[[int], AnyStr]) -> Iterator[AnyStr]:
+    while block := read(1 << 20):
+        yield block

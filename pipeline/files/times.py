@@ -13,7 +13,7 @@ from pipeline.core.arrays import Bools, Ints
 from pipeline.core.clock import BEGINNING, DAY, SECOND
 from pipeline.core.errors import InputError
 from pipeline.decode.times import EARLIEST, LATEST, UNIX_UNITS
-from pipeline.files.hints import zone_named
+from pipeline.files.options import zone_named
 
 SHORT_DATE = r"^\s*(?:[A-Za-z]{3},? )?(\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d?))(?:\D|$)"
 """A date that does not show which number is the day."""
@@ -60,7 +60,7 @@ class Stamps(NamedTuple):
 
 
 class TimeParser:
-    """For one column, piece after piece. `date_order` is called only if a date needs it."""
+    """For one column, chunk after chunk. `date_order` is called only if a date needs it."""
 
     def __init__(self, date_order: Callable[[], str]) -> None:
         self._date_order = date_order

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipeline.core.arrays import Bools, Ints
 from pipeline.core.clock import DAY
-from pipeline.files.hints import Zone
+from pipeline.files.options import Zone
 
 
 def to_utc(local: Ints, zone: Zone) -> tuple[Ints, Ints, Bools]:

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from pipeline.cli import commands
 from pipeline.core.clock import format_time
-from pipeline.files.findings import Findings
-from pipeline.files.hints import Hints
+from pipeline.files.log import FileLog
+from pipeline.files.options import ReadOptions
 from pipeline.files.reader import Reader
 from pipeline.files.tables import open_table
 from pipeline.settings import parse_settings
@@ -23,17 +23,17 @@ def read(tmp_path):
             path = tmp_path / "data"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         given = {flag: [value] if isinstance(value, str) else value for flag, value in flags.items()}
-        hints, findings = Hints.of(kind, parse_settings(settings or {}), given), Findings()
-        with open_table(path, hints.encoding) as table:
-            batches = list(Reader(table, path.stem, hints, findings))
-        found = [item for batch in batches for item in _values(batch, list(hints.settings.variables))]
+        options, log = ReadOptions.of(kind, parse_settings(settings or {}), given), FileLog()
+        with open_table(path, options.encoding) as table:
+            batches = list(Reader(table, path.stem, options, log))
+        found = [item for batch in batches for item in _values(batch, list(options.settings.variables))]
         found.sort(key=lambda item: item[0])
         return SimpleNamespace(
             values=[value for _, value in found],
             lines=[line for line, _ in found],
             batches=[batch.facts for batch in batches],
-            dropped="\n".join(findings.dropped()),
-            notes="\n".join(findings.notes.values()),
+            dropped="\n".join(log.dropped()),
+            notes="\n".join(log.notes.values()),
         )
 
     return read

@@ -142,8 +142,8 @@ def test_a_variable_beside_models_is_not_taken_for_a_forecast(read):
         read(NIXTLA, "forecast")
 
 
-def test_sensors_are_told_apart_across_pieces(read, monkeypatch):
-    monkeypatch.setattr("pipeline.files.delimited.PIECE_BYTES", 1)
+def test_sensors_are_told_apart_across_chunks(read, monkeypatch):
+    monkeypatch.setattr("pipeline.files.delimited.CHUNK_BYTES", 1)
     with pytest.raises(InputError, match="--column sensor=room"):
         read(f"sensor,room,time,temp\nDHT22,a,{AT},1\nDHT22,b,{LATER},2\n")
 

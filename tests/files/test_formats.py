@@ -104,9 +104,9 @@ def test_another_code_page_is_refused_until_it_is_named(read):
     assert read(saved, encoding="cp1251").values[0][0] == "Кухня"
 
 
-@pytest.mark.parametrize("piece", [1, 40, 100, 10_000])
-def test_bad_rows_have_their_lines_however_the_file_is_cut(read, monkeypatch, piece):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", piece)
+@pytest.mark.parametrize("chunk", [1, 40, 100, 10_000])
+def test_bad_rows_have_their_lines_however_the_file_is_cut(read, monkeypatch, chunk):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", chunk)
     rows = [
         f'"two\nlines",{ONE},1,2',
         "",
@@ -132,7 +132,7 @@ def test_a_row_that_lacks_only_unused_cells_counts(read):
 
 
 def test_bad_json_lines_are_reported_and_late_keys_are_read(read, monkeypatch):
-    monkeypatch.setattr(json_rows, "PIECE_ROWS", 4)
+    monkeypatch.setattr(json_rows, "CHUNK_ROWS", 4)
     found = read(f'{json.dumps(ROWS[1])}\n{{"sensor": \n7\n{json.dumps(ROWS[0] | {"temperature": True})}\n')
     assert found.values == [VALUES[2], VALUES[1]]
     assert "line 2: not JSON; line 3: not an object" in found.dropped

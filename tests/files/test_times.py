@@ -111,7 +111,7 @@ def test_a_zone_that_is_only_hinted_at_is_asked_for(read, text):
 
 
 def test_the_whole_file_settles_the_date_order(read, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 30)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 30)
     found = read(table(*["01/02/2026"] * 9, "01/13/2026"))
     assert times(found) == ["2026-01-02T00:00:00Z"] * 9 + ["2026-01-13T00:00:00Z"]
 
@@ -132,7 +132,7 @@ def test_an_open_date_order_is_asked_for(read, stamps):
 @pytest.mark.parametrize("gap", [10 * MINUTE, HOUR])
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_repeated_hour_follows_the_order_of_the_rows(read, monkeypatch, gap, order):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 70)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 70)
     moments = range(AUTUMN - 4 * HOUR, AUTUMN + 4 * HOUR, gap)[::order]
     rows = [(sensor, time) for time in moments for sensor in "ab"]
     text = "sensor,time,temperature\n" + "".join(f"{sensor},{in_berlin(time)},1\n" for sensor, time in rows)

@@ -21,7 +21,7 @@ _PAIRS = {"column": "ROLE=NAME", "unit": "VARIABLE=UNIT", "alias": "OLD=NEW"}
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadOptions:
     """For the files of one kind. Each field but the first three is the flag of that name."""
 
     kind: Kind

@@ -7,25 +7,25 @@ import polars as pl
 
 from pipeline.core.arrays import Bools, Ints
 from pipeline.core.errors import InputError
-from pipeline.files.findings import listing, quoted
-from pipeline.files.hints import Hints
-from pipeline.files.piece import Piece
+from pipeline.files.chunk import Chunk
+from pipeline.files.log import listing, quoted
+from pipeline.files.options import ReadOptions
 
 
-class Doubts:
-    def __init__(self, hints: Hints) -> None:
-        self._hints = hints
+class RowChecks:
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
         self._marks: dict[str, pl.DataFrame] = {}
         """By heading: each series so far, with what that column says of it."""
 
-    def check_sensors(self, piece: Piece, good: Bools) -> None:
+    def check_sensors(self, chunk: Chunk, good: Bools) -> None:
         """One name for several rooms or addresses would mix their values."""
-        headings, roles = piece.layout.headings, piece.layout.roles
-        for column in piece.layout.marks:
-            if piece[column].dtype.is_nested():
+        headings, roles = chunk.layout.headings, chunk.layout.roles
+        for column in chunk.layout.marks:
+            if chunk[column].dtype.is_nested():
                 continue
-            cells = {role: piece[roles[role]] for role in ("sensor", "variable") if role in roles}
-            rows = pl.DataFrame(cells | {"mark": piece[column]}).filter(good).unique(maintain_order=True)
+            cells = {role: chunk[roles[role]] for role in ("sensor", "variable") if role in roles}
+            rows = pl.DataFrame(cells | {"mark": chunk[column]}).filter(good).unique(maintain_order=True)
             rows = rows.cast(pl.String).with_columns(pl.all().str.strip_chars()).filter(pl.col("mark") != "")
             rows = pl.concat([self._marks.get(headings[column], rows), rows], how="diagonal")
             self._marks[headings[column]] = rows = rows.unique(maintain_order=True)
@@ -37,12 +37,12 @@ class Doubts:
                     f"for one sensor; say what tells sensors apart with {flags}"
                 )
 
-    def check_dates(self, piece: Piece, good: Bools, keys: Sequence[Ints]) -> None:
+    def check_dates(self, chunk: Chunk, good: Bools, keys: Sequence[Ints]) -> None:
         """For times that are only dates. If a series repeats them, its time of day is in another column."""
-        layout = piece.layout
+        layout = chunk.layout
         if (
             "time" not in layout.roles
-            or "time" in self._hints.column
+            or "time" in self._options.column
             or len(layout.used) == len(layout.headings)
         ):
             return

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import polars as pl
 
 from pipeline.core.arrays import Ints
-from pipeline.files.layout import Layout
+from pipeline.files.layout import TableLayout
 
-LayOut = Callable[[Sequence[str]], Layout]
+LayOut = Callable[[Sequence[str]], TableLayout]
 
-PIECE_ROWS = 200_000
-PIECE_BYTES = 16_000_000
+CHUNK_ROWS = 200_000
+CHUNK_BYTES = 16_000_000
 
 
 class Guide(NamedTuple):
@@ -23,8 +23,8 @@ class Guide(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Piece:
-    layout: Layout
+class Chunk:
+    layout: TableLayout
     cells: pl.DataFrame
     """The columns that the layout keeps, each named by its number. An empty cell is null."""
     lines: Ints

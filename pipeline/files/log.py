@@ -30,12 +30,12 @@ class _Loss:
     """By line."""
 
 
-class Findings:
+class FileLog:
     def __init__(self) -> None:
         self.place = "line"
         """What the numbers of rows are called."""
         self.notes: dict[str, str] = {}
-        """By subject, so that a later piece of the file can revise one."""
+        """By subject, so that a later chunk of the file can revise one."""
         self.headings: set[str] = set()
         """Also the labels of a long table."""
         self.value_headings: set[str] = set()

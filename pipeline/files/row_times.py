@@ -14,10 +14,10 @@ from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.decode.times import LATEST, parse_step
 from pipeline.files import words
-from pipeline.files.findings import Findings, listing, quoted
-from pipeline.files.hints import Hints, Zone, zone_named
+from pipeline.files.chunk import Chunk
 from pipeline.files.layout import ZONE, no_time_column
-from pipeline.files.piece import Piece
+from pipeline.files.log import FileLog, listing, quoted
+from pipeline.files.options import ReadOptions, Zone, zone_named
 from pipeline.files.times import SHORT_DATE, TimeParser, settle_date_order
 from pipeline.files.zones import passes, to_utc
 
@@ -38,73 +38,73 @@ class RowTimes(NamedTuple):
     """Rows in a repeated hour. They can only be told apart once all of them have been seen."""
 
 
-class Timing:
-    def __init__(self, hints: Hints, findings: Findings, again: Callable[[], Iterator[Piece]]) -> None:
+class TimeReader:
+    def __init__(self, options: ReadOptions, log: FileLog, again: Callable[[], Iterator[Chunk]]) -> None:
         """`again` reads the file once more, which is needed only to settle the order of day and month."""
-        self._hints, self._findings, self._again = hints, findings, again
+        self._options, self._log, self._again = options, log, again
         date_order = cache(self._date_order)
         self._parsers = {role: TimeParser(date_order) for role in ("issued", "time")}
         self._direction = dict.fromkeys(self._parsers, 0)
         self.has_clock = False
         """Whether any time so far was more than a date."""
 
-    def read(self, piece: Piece, wanted: Bools, series: Sequence[Ints] | None) -> RowTimes:
-        """`series` tells which rows belong together; it is given when the piece is all the held rows."""
+    def read(self, chunk: Chunk, wanted: Bools, series: Sequence[Ints] | None) -> RowTimes:
+        """`series` tells which rows belong together; it is given when the chunk is all the held rows."""
         good, held = wanted.copy(), np.zeros_like(wanted)
-        step = self._steps(piece)
+        step = self._steps(chunk)
         issued = np.zeros(len(good), np.int64)
-        if "issued" in piece.layout.roles:
-            issued = self._column(piece, "issued", good, held, series, None)
-        time = self._valid(piece, good, held, series, issued, step)
-        if "step" in piece.layout.roles and (fault := _step_fault(piece, step, time - issued, good)):
-            self._findings.notes["step"] = f"took the step from the times, because the column 'step' {fault}"
+        if "issued" in chunk.layout.roles:
+            issued = self._column(chunk, "issued", good, held, series, None)
+        time = self._valid(chunk, good, held, series, issued, step)
+        if "step" in chunk.layout.roles and (fault := _step_fault(chunk, step, time - issued, good)):
+            self._log.notes["step"] = f"took the step from the times, because the column 'step' {fault}"
             step = np.zeros_like(step)
         return RowTimes(time, issued, step, good & ~held, good & held)
 
     def _valid(
-        self, piece: Piece, good: Bools, held: Bools, series: Sequence[Ints] | None, issued: Ints, step: Ints
+        self, chunk: Chunk, good: Bools, held: Bools, series: Sequence[Ints] | None, issued: Ints, step: Ints
     ) -> Ints:
-        roles = piece.layout.roles
+        roles = chunk.layout.roles
         time, by_horizon = np.zeros_like(issued), np.zeros_like(good)
         if "horizon" in roles and "step" in roles:
-            cells = piece[roles["horizon"]]
+            cells = chunk[roles["horizon"]]
             lead = cells.cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy() * step
-            by_horizon = piece[roles["time"]].is_null().to_numpy() if "time" in roles else ~by_horizon
+            by_horizon = chunk[roles["time"]].is_null().to_numpy() if "time" in roles else ~by_horizon
             usable = (step > 0) & (np.abs(lead) < LATEST)
-            self._drop(piece, good, by_horizon & ~usable, cells, "is no horizon, or has no step")
+            self._drop(chunk, good, by_horizon & ~usable, cells, "is no horizon, or has no step")
             time = issued + np.where(usable, lead, 0).round().astype(np.int64)
         if "time" not in roles:
             return time
         stamped = good & ~by_horizon
-        stamps = self._column(piece, "time", stamped, held, series, issued if "issued" in roles else None)
+        stamps = self._column(chunk, "time", stamped, held, series, issued if "issued" in roles else None)
         good &= stamped | by_horizon
         return np.where(by_horizon, time, stamps)
 
     def _column(
         self,
-        piece: Piece,
+        chunk: Chunk,
         role: str,
         good: Bools,
         held: Bools,
         series: Sequence[Ints] | None,
         issued: Ints | None,
     ) -> Ints:
-        cells = _cells(piece, role)
+        cells = _cells(chunk, role)
         # Neighbouring rows often share a time, and a time of issue nearly always.
         runs = cells.rle().struct.unnest()
         sizes = runs["len"].to_numpy()
         time, known, local = self._parsers[role].parse(runs["value"]).repeat(sizes)
-        is_index = words.squash(piece.layout.headings[piece.layout.roles[role]]) in words.INDEXES
+        is_index = words.squash(chunk.layout.headings[chunk.layout.roles[role]]) in words.INDEXES
         if is_index and good.any() and time.max() < _LAST_ROW_NUMBER:
-            raise no_time_column(piece.layout.headings)
-        self._drop(piece, good, ~known, cells, "is not a time")
+            raise no_time_column(chunk.layout.headings)
+        self._drop(chunk, good, ~known, cells, "is not a time")
         if role == "time" and not self.has_clock:
             self.has_clock = bool((known & ~(local & (time % DAY == 0))).any())
         if not local.any():
             return time
-        zone = self._zone(piece, role)
+        zone = self._zone(chunk, role)
         first, last, exists = to_utc(time, zone)
-        self._drop(piece, good, local & ~exists, cells, f"was skipped by the clocks of {zone}")
+        self._drop(chunk, good, local & ~exists, cells, f"was skipped by the clocks of {zone}")
         twice = good & local & (first != last)
         if series is None:
             self._direction[role] += int(np.sign(np.diff(time[known])).sum())
@@ -117,24 +117,24 @@ class Timing:
             if issued is not None:
                 # A forecast that meets the hour once is in its first pass, unless that was over at its issue.
                 second, turns = np.where(turns == 0, first <= issued, second), np.maximum(turns, 1)
-            self._drop(piece, good, turns != 1, cells, f"happened twice in {zone}, and no order tells which")
+            self._drop(chunk, good, turns != 1, cells, f"happened twice in {zone}, and no order tells which")
             first = np.where(second, last, first)
         return np.where(local, first, time)
 
-    def _steps(self, piece: Piece) -> Ints:
-        if "step" not in piece.layout.roles:
-            return np.zeros(len(piece.lines), np.int64)
-        cells = piece[piece.layout.roles["step"]]
+    def _steps(self, chunk: Chunk) -> Ints:
+        if "step" not in chunk.layout.roles:
+            return np.zeros(len(chunk.lines), np.int64)
+        cells = chunk[chunk.layout.roles["step"]]
         if isinstance(cells.dtype, pl.Duration):
             return cells.dt.total_milliseconds().fill_null(0).clip(0).to_numpy()
         cells = cells.cast(pl.String).fill_null("")
         lengths = {text: parse_step(text) for text in cells.unique()}
         if unread := sorted(text for text, length in lengths.items() if text.strip() and not length):
-            self._findings.notes["step"] = f"passed over the step {listing(unread)}; write seconds, or as 5m"
+            self._log.notes["step"] = f"passed over the step {listing(unread)}; write seconds, or as 5m"
         return cells.replace_strict(lengths, return_dtype=pl.Int64).to_numpy()
 
-    def _zone(self, piece: Piece, role: str) -> Zone:
-        headings, roles = piece.layout.headings, piece.layout.roles
+    def _zone(self, chunk: Chunk, role: str) -> Zone:
+        headings, roles = chunk.layout.headings, chunk.layout.roles
         heading = " ".join(headings[roles[name]] for name in (role, "date") if name in roles)
         heading = heading.replace("\u2212", "-")
         is_unclear = bool(_UNCLEAR_ZONE.search(heading))
@@ -144,50 +144,50 @@ class Timing:
             and (zone := zone_named(found[0].strip())) is not None
         ):
             return zone
-        if self._hints.timezone is not None:
-            return self._hints.timezone
+        if self._options.timezone is not None:
+            return self._options.timezone
         clues = [heading] * is_unclear
         clues += [name for name in headings if words.squash(name) in words.ZONE_COLUMNS]
         clues += [
-            line.strip() for line in piece.preamble if re.search(r"(?i)time.?zone|(UTC|GMT) ?[+-]\d", line)
+            line.strip() for line in chunk.preamble if re.search(r"(?i)time.?zone|(UTC|GMT) ?[+-]\d", line)
         ]
         if clues:
             raise InputError(
                 f"its times carry no zone, though {quoted(clues[0])} tells of one; give --timezone"
             )
-        name = self._hints.settings.timezone
-        self._findings.notes["zone"] = f"read times without a zone as {name}; --timezone sets another"
+        name = self._options.settings.timezone
+        self._log.notes["zone"] = f"read times without a zone as {name}; --timezone sets another"
         return 0 if name == "UTC" else name
 
     def _date_order(self) -> str:
-        if self._hints.date_order:
-            return self._hints.date_order
+        if self._options.date_order:
+            return self._options.date_order
         dates: set[str] = set()
         rows = 0
-        for piece in self._again():
-            rows += len(piece.lines)
-            for role in self._parsers.keys() & piece.layout.roles.keys():
+        for chunk in self._again():
+            rows += len(chunk.lines)
+            for role in self._parsers.keys() & chunk.layout.roles.keys():
                 dates.update(
-                    _cells(piece, role).cast(pl.String).str.extract(SHORT_DATE).drop_nulls().unique()
+                    _cells(chunk, role).cast(pl.String).str.extract(SHORT_DATE).drop_nulls().unique()
                 )
         order = settle_date_order(dates, rows)
-        self._findings.notes["dates"] = f"read dates in the order {order}; --date-order sets another"
+        self._log.notes["dates"] = f"read dates in the order {order}; --date-order sets another"
         return order
 
-    def _drop(self, piece: Piece, good: Bools, bad: Bools, cells: pl.Series, fault: str) -> None:
+    def _drop(self, chunk: Chunk, good: Bools, bad: Bools, cells: pl.Series, fault: str) -> None:
         rows = np.flatnonzero(good & bad)
-        self._findings.drop(
-            Reason.BAD_TIME, piece.lines[rows], lambda at: f"{quoted(cells[int(rows[at])])} {fault}"
+        self._log.drop(
+            Reason.BAD_TIME, chunk.lines[rows], lambda at: f"{quoted(cells[int(rows[at])])} {fault}"
         )
         good[rows] = False
 
 
-def _step_fault(piece: Piece, step: Ints, lead: Ints, good: Bools) -> str | None:
+def _step_fault(chunk: Chunk, step: Ints, lead: Ints, good: Bools) -> str | None:
     """Other programs have a column `step` too, for a point's number or its lead."""
     rows = good & (step > 0) & (lead > 0)
-    if "time" not in piece.layout.roles or not rows.any():
+    if "time" not in chunk.layout.roles or not rows.any():
         return None
-    cells, step, lead = piece[piece.layout.roles["step"]].filter(rows), step[rows], lead[rows]
+    cells, step, lead = chunk[chunk.layout.roles["step"]].filter(rows), step[rows], lead[rows]
     if isinstance(cells.dtype, pl.Duration):
         return "holds the lead" if (step == lead).all() and np.ptp(step) else None
     if cells.unique().cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False).has_nulls():
@@ -196,14 +196,14 @@ def _step_fault(piece: Piece, step: Ints, lead: Ints, good: Bools) -> str | None
     return "is not in seconds" if is_count or (lead >= 60 * step).all() else None
 
 
-def _cells(piece: Piece, role: str) -> pl.Series:
+def _cells(chunk: Chunk, role: str) -> pl.Series:
     """A time of day is joined to its date."""
-    roles, cells = piece.layout.roles, piece[piece.layout.roles[role]]
+    roles, cells = chunk.layout.roles, chunk[chunk.layout.roles[role]]
     if role != "time" or isinstance(cells.dtype, pl.Datetime):
         return cells
 
     def text(role: str) -> pl.Series:
-        return piece[roles[role]].cast(pl.String).str.strip_chars()
+        return chunk[roles[role]].cast(pl.String).str.strip_chars()
 
     if "date" in roles:
         clock = text("time")
