@@ -3,11 +3,15 @@
 The store's inbox holds these as they are, so a new field goes last and has a default.
 """
 
+import math
 from typing import Literal
 
 from msgspec import Struct
 
 Kind = Literal["reading", "forecast"]
+
+NO_VALUE = -math.inf
+"""In a reading: the sensor says that it has no value from here on. This ends a held value."""
 
 
 class Reading(Struct, array_like=True, tag="r", gc=False):
