@@ -63,7 +63,7 @@ def inspect(
     if not (preset or kind):
         if received:
             raise InputError("--received is for one message; add --format or --kind")
-        return _survey(settings, topic or "#", seconds, as_json)
+        return _discover(settings, topic or "#", seconds, as_json)
     if not topic:
         raise InputError("--topic is missing; give the topic that the message came on")
     units = {"temperature": temperature_unit} if temperature_unit else None
@@ -84,8 +84,8 @@ def _one_message(
     from pipeline.core.clock import BEGINNING, wall_time
     from pipeline.decode import Decoder
     from pipeline.decode.times import parse_time
+    from pipeline.discover.preview import preview_of
     from pipeline.discover.single import decode_as
-    from pipeline.discover.verdict import judge
 
     received = parse_time(arrival, ZoneInfo(settings.timezone), BEGINNING) if arrival else wall_time()
     if received is None:
@@ -101,11 +101,11 @@ def _one_message(
     else:
         raise InputError(f"no source in the settings matches {topic}; add one, or give --format")
     # A sample from a manual is old, and that says nothing about the device.
-    verdict = judge(decoded, settings, received, received - settings.retention if arrival else BEGINNING)
+    preview = preview_of(decoded, settings, received, received - settings.retention if arrival else BEGINNING)
     if as_json:
-        click.echo(json.dumps(verdict.as_json()))
+        click.echo(json.dumps(preview.as_json()))
     else:
-        click.echo("\n".join(map(printable, verdict.lines())) or "ignored: it carries no reading or forecast")
+        click.echo("\n".join(map(printable, preview.lines())) or "ignored: it carries no reading or forecast")
 
 
 def _kind_of(preset: str, kind: str | None) -> str:
@@ -121,12 +121,12 @@ def _kind_of(preset: str, kind: str | None) -> str:
     return kinds[0]
 
 
-def _survey(settings: "Settings", topic_filter: str, seconds: float, as_json: bool) -> None:
+def _discover(settings: "Settings", topic_filter: str, seconds: float, as_json: bool) -> None:
     from dataclasses import asdict
 
     from pipeline.decode.topics import Pattern
-    from pipeline.discover.findings import Survey
     from pipeline.discover.listen import listen
+    from pipeline.discover.report import BrokerReport
     from pipeline.settings.sources import check_topic
 
     try:
@@ -137,28 +137,28 @@ def _survey(settings: "Settings", topic_filter: str, seconds: float, as_json: bo
     click.echo(
         printable(f"Listening to {topic_filter} on {address} for {seconds:g} s; Ctrl-C ends it."), err=True
     )
-    heard = listen(settings, Pattern(topic_filter).filter, seconds)
-    survey = Survey(settings, heard)
-    if heard.left_out:
-        click.echo(f"{heard.left_out} messages were left out; narrow the topics with --topic.", err=True)
+    recording = listen(settings, Pattern(topic_filter).filter, seconds)
+    report = BrokerReport(settings, recording)
+    if recording.left_out:
+        click.echo(f"{recording.left_out} messages were left out; narrow the topics with --topic.", err=True)
     if as_json:
-        click.echo(json.dumps({"topics": list(map(asdict, survey.findings)), "settings": survey.suggestion}))
+        click.echo(json.dumps({"topics": list(map(asdict, report.topics)), "settings": report.suggestion}))
         return
-    if not survey.findings:
+    if not report.topics:
         click.echo("Nothing came. Many sensors report only every few minutes: try --seconds 600.")
         return
     # What can be read comes last, next to the settings, where a long list does not scroll it away.
     order = ("unknown", "ignored", "rejected", "readable", "read")
-    for finding in sorted(survey.findings, key=lambda finding: order.index(finding.outcome)):
-        click.echo(f"{finding.outcome:9} {printable(finding.topic)}  ({finding.messages})")
-        for note in finding.notes:
+    for topic in sorted(report.topics, key=lambda topic: order.index(topic.outcome)):
+        click.echo(f"{topic.outcome:9} {printable(topic.topic)}  ({topic.messages})")
+        for note in topic.notes:
             click.echo(f"{'':11} {printable(note)}")
-    counts = Counter(finding.outcome for finding in survey.findings)
+    counts = Counter(topic.outcome for topic in report.topics)
     click.echo(
         f"\nTopics: {', '.join(f'{counts[name]} {name}' for name in reversed(order) if counts[name])}."
     )
-    if survey.suggestion:
+    if report.suggestion:
         click.echo(
-            f"\n# Add this to your settings to read the readable ones:\n{survey.suggestion_as_yaml()}",
+            f"\n# Add this to your settings to read the readable ones:\n{report.suggestion_as_yaml()}",
             nl=False,
         )

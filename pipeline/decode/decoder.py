@@ -48,7 +48,7 @@ class Decoder:
         decoded = Decoded(kind, [], [])
         for reader, route in routes:
             reader.read(route, payload, received, decoded)
-            if route.needs_layout:
+            if route.needs_mapping:
                 reader.leave_out_past(decoded, BEGINNING if with_past else received)
         return decoded
 

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Forecast, Reading
 from pipeline.core.units import converter
-from pipeline.decode.outcome import Decoded, UnusableError, glimpse
+from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.times import parse_step, parse_time, parse_times
 from pipeline.decode.values import parse_name, parse_number, parse_numbers
 from pipeline.settings import Settings
@@ -63,12 +63,12 @@ class NativeReader:
                 if number is not None and isfinite(number):
                     values[variable] = number
                 else:
-                    decoded.drop(Reason.NOT_A_NUMBER, f"{variable} is {glimpse(record[variable])}")
+                    decoded.drop(Reason.NOT_A_NUMBER, f"{variable} is {abbreviate(record[variable])}")
         if not values:
             return self._require_variable(record)
         time = stamp = record.get("time")
         if stamp is not None and (time := parse_time(stamp, self._zone, received, self._time_format)) is None:
-            raise UnusableError(Reason.BAD_TIME, f"time is {glimpse(stamp)}", len(values))
+            raise UnusableError(Reason.BAD_TIME, f"time is {abbreviate(stamp)}", len(values))
         return decoded.facts.append(Reading(sensor or self.sensor_name(record.get("sensor")), time, values))
 
     def forecast(self, record: Record, sensor: str, model: str, received: int, decoded: Decoded) -> None:
@@ -90,10 +90,10 @@ class NativeReader:
         zone = record.get(ZONE, self._zone)
         issued = stamp = record.get("issued")
         if stamp is not None and (issued := parse_time(stamp, zone, received, self._time_format)) is None:
-            raise UnusableError(Reason.BAD_TIME, f"issued is {glimpse(stamp)}", _count(by_length))
+            raise UnusableError(Reason.BAD_TIME, f"issued is {abbreviate(stamp)}", _count(by_length))
         step = self._step
         if (written := record.get("step")) is not None and not (step := parse_step(written)):
-            raise UnusableError(Reason.BAD_TIME, f"step is {glimpse(written)}", _count(by_length))
+            raise UnusableError(Reason.BAD_TIME, f"step is {abbreviate(written)}", _count(by_length))
         if not step and stamps is None and not (step := int(self._settings.model(model).step or 0)):
             raise UnusableError(Reason.BAD_TIME, "neither a step nor valid times", _count(by_length))
         version = record.get("version")
@@ -141,7 +141,7 @@ class NativeReader:
             return numbers
         wanted = self._settings.variables[variable].unit
         try:
-            change = converter(unit[:40] if type(unit) is str else glimpse(unit), wanted)
+            change = converter(unit[:40] if type(unit) is str else abbreviate(unit), wanted)
         except ValueError as error:
             decoded.drop(Reason.WRONG_UNIT, f"{variable}: {error}", len(numbers))
             return None
@@ -166,12 +166,12 @@ class NativeReader:
         for variable, points in values.items():
             by_level = given.get(variable) or {}
             if type(by_level) is not dict:
-                decoded.drop(Reason.BAD_QUANTILE, f"the quantiles of {variable} are {glimpse(by_level)}")
+                decoded.drop(Reason.BAD_QUANTILE, f"the quantiles of {variable} are {abbreviate(by_level)}")
                 continue
             for written, column in by_level.items():
                 level = round(parse_number(written) or 0.0, 6)
                 if not 0 < level < 1:
-                    decoded.drop(Reason.BAD_QUANTILE, f"level {glimpse(written)}", len(points))
+                    decoded.drop(Reason.BAD_QUANTILE, f"level {abbreviate(written)}", len(points))
                 elif numbers := self._column(column, len(points), variable, record, decoded):
                     quantiles.setdefault(variable, {}).setdefault(level, numbers)
         return quantiles
@@ -210,7 +210,7 @@ def _set_times(fact: Forecast, stamps: list[Any], times: list[Any], decoded: Dec
     fact.times = times
     if None not in times:
         return True
-    detail = f"time has {glimpse(stamps[times.index(None)])}"
+    detail = f"time has {abbreviate(stamps[times.index(None)])}"
     decoded.drop(Reason.BAD_TIME, detail, times.count(None) * len(fact.values))
     return keep_points(fact, [time is not None for time in times])
 

@@ -26,10 +26,10 @@ class UnusableError(Exception):
     """A message, or one record in it, gives no facts. The arguments are those of `Decoded.drop`."""
 
 
-def glimpse(value: object) -> str:
+def abbreviate(value: object) -> str:
     """A few words for a JSON value of any size.
 
-    >>> glimpse(None), glimpse([1] * 999), glimpse("on"), glimpse(True)
+    >>> abbreviate(None), abbreviate([1] * 999), abbreviate("on"), abbreviate(True)
     ('null', 'a list', "'on'", 'true')
     """
     if isinstance(value, str):

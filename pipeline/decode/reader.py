@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Forecast, Kind
-from pipeline.decode.layout import Layout
+from pipeline.decode.mapping import FieldMapper
 from pipeline.decode.native import NativeReader, keep_points, limit_quantiles
-from pipeline.decode.outcome import Decoded, UnusableError, glimpse
+from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.payload import bounded_records, parse_payload
 from pipeline.decode.presets import PRESETS
 from pipeline.decode.presets.context import Memory
@@ -19,7 +19,7 @@ class Route(Struct, gc=False):
 
     topic: str
     captures: dict[str, str]
-    needs_layout: bool = True
+    needs_mapping: bool = True
     sensor: str = ""
     model: str = ""
     ignored: bool = False
@@ -31,7 +31,7 @@ class SourceReader:
         self.kind: Kind = "reading" if isinstance(source, ReadingSource) else "forecast"
         self.preset = preset = PRESETS[self.kind][source.format]
         self._limits = settings.limits
-        self._layout = Layout(source, preset, settings, memory)
+        self._mapper = FieldMapper(source, preset, settings, memory)
         self._native = NativeReader(source, settings, preset.units)
         self._add = self._native.reading if self.kind == "reading" else self._native.forecast
 
@@ -64,22 +64,22 @@ class SourceReader:
         return self.route_for(topic, (usual or {}) | own)
 
     def route_for(self, topic: str, captures: dict[str, str]) -> Route:
-        if not self._layout.is_native(captures):
+        if not self._mapper.is_native(captures):
             return Route(topic, captures)
         try:
-            names = {namer.key: namer.from_topic(captures) for namer in self._layout.namers}
+            names = {namer.key: namer.from_topic(captures) for namer in self._mapper.namers}
             sensor = self._native.sensor_name(names["sensor"]) if names["sensor"] else ""
             model = self._native.model_name(names["model"]) if names.get("model") else ""
         except UnusableError:
-            return Route(topic, captures)  # the layout meets the same fault, and counts it for each message
+            return Route(topic, captures)  # the mapper meets the same fault, and counts it for each message
         return Route(topic, captures, False, sensor, model)
 
     def read(self, route: Route, payload: bytes, received: int, decoded: Decoded) -> None:
         """Add what a payload says to `decoded`. Never raises."""
         try:
             document = parse_payload(payload, self._limits)
-            if route.needs_layout:
-                records = self._layout.records(document, route.topic, route.captures, received, decoded)
+            if route.needs_mapping:
+                records = self._mapper.records(document, route.topic, route.captures, received, decoded)
             elif type(document) is not list:
                 records = [document]
             elif not (records := bounded_records(document, self._limits)):
@@ -91,7 +91,7 @@ class SourceReader:
                 if type(record) is dict:
                     self._add(record, route.sensor, route.model, received, decoded)
                 else:
-                    decoded.drop(Reason.MALFORMED, f"{glimpse(record)} in place of an object")
+                    decoded.drop(Reason.MALFORMED, f"{abbreviate(record)} in place of an object")
             except Exception as error:
                 self._count(error, decoded)
         if self.kind == "forecast":
@@ -106,7 +106,7 @@ class SourceReader:
 
     def leave_out_past(self, decoded: Decoded, received: int) -> None:
         """A weather service's past hours are no fault, so they go uncounted unless it sent nothing else."""
-        for fact in decoded.facts if self.preset.includes_past else ():
+        for fact in decoded.facts if self.preset.is_weather_service else ():
             if type(fact) is Forecast and fact.times:
                 issued = received if fact.issued is None else fact.issued
                 if min(fact.times) <= issued:

@@ -6,7 +6,7 @@ from msgspec import UNSET
 
 from pipeline.core.drops import Reason
 from pipeline.decode.native import UNITS, Record
-from pipeline.decode.outcome import Decoded, glimpse
+from pipeline.decode.outcome import Decoded, abbreviate
 
 _HEADING = ("model", "sensor", "issued", "step", "version")
 
@@ -26,7 +26,7 @@ def gather_forecasts(
         try:
             groups.setdefault(heading, []).append(record)
         except TypeError:
-            groups.setdefault(tuple(map(glimpse, heading)), []).append(record)
+            groups.setdefault(tuple(map(abbreviate, heading)), []).append(record)
     for rows in groups.values():
         forecast = rows[0].copy()
         for key in pointwise:

@@ -19,7 +19,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 _LONGEST_TEXT = 64
 
 
-def parse_time(value: object, zone: tzinfo, near: int, layout: str | None = None) -> int | None:
+def parse_time(value: object, zone: tzinfo, near: int, time_format: str | None = None) -> int | None:
     """Milliseconds, or None if this is no time. Of a local time that happens twice, the one nearer `near`.
 
     >>> from datetime import UTC
@@ -30,29 +30,29 @@ def parse_time(value: object, zone: tzinfo, near: int, layout: str | None = None
         if len(value) > _LONGEST_TEXT:
             return None
         try:
-            if layout:
-                moment = datetime.strptime(value, layout)
+            if time_format:
+                moment = datetime.strptime(value, time_format)
             elif value[4:5] == "-" or "T" in value:
                 moment = datetime.fromisoformat(value.removesuffix(" UTC") + "Z" if "U" in value else value)
             else:
                 return _from_unix(int(value) if value.isdecimal() else float(value))
         except ValueError:
             tidy = value.strip().upper()
-            return None if tidy == value else parse_time(tidy, zone, near, layout)
+            return None if tidy == value else parse_time(tidy, zone, near, time_format)
         time = (moment - EPOCH) // _MILLISECOND if moment.tzinfo else _from_local(moment, zone, near)
         return time if EARLIEST <= time <= LATEST else None
     return _from_unix(value) if type(value) is int or type(value) is float else None
 
 
-def parse_times(values: list[object], zone: tzinfo, layout: str | None = None) -> list[int | None]:
+def parse_times(values: list[object], zone: tzinfo, time_format: str | None = None) -> list[int | None]:
     """Valid times. A local time that happens twice is the first, unless the list has already passed that."""
     times: list[int | None] = []
     previous = BEGINNING
     for value in values:
-        time = parse_time(value, zone, BEGINNING, layout)
+        time = parse_time(value, zone, BEGINNING, time_format)
         if time is not None:
             if time <= previous:
-                time = parse_time(value, zone, LATEST, layout) or time
+                time = parse_time(value, zone, LATEST, time_format) or time
             previous = time
         times.append(time)
     return times

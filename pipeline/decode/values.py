@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET, Struct, convert
 
 from pipeline.core.drops import Reason
-from pipeline.decode.outcome import Decoded, UnusableError, glimpse
+from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 
 _LONGEST_NUMBER = 400
 
@@ -45,18 +45,18 @@ def parse_numbers(values: list[Any], variable: str, decoded: Decoded) -> list[An
         value for value, number in zip(values, numbers, strict=True) if number is None and value is not UNSET
     ]
     if bad:
-        decoded.drop(Reason.NOT_A_NUMBER, f"{variable} has {glimpse(bad[0])}", len(bad))
+        decoded.drop(Reason.NOT_A_NUMBER, f"{variable} has {abbreviate(bad[0])}", len(bad))
     return numbers if numbers.count(None) < len(numbers) else None
 
 
 def parse_name(value: object, key: str, longest: int) -> str:
     name = str(value) if type(value) is int or type(value) is float else value
     if type(name) is not str or not name:
-        raise UnusableError(Reason.NO_NAME, f"no {key}" if value is None else f"{key} is {glimpse(value)}")
+        raise UnusableError(Reason.NO_NAME, f"no {key}" if value is None else f"{key} is {abbreviate(value)}")
     if len(name) > longest:
-        raise UnusableError(Reason.NAME_TOO_LONG, f"{key} {glimpse(name)}")
+        raise UnusableError(Reason.NAME_TOO_LONG, f"{key} {abbreviate(name)}")
     try:
         name.encode()
     except UnicodeError:
-        raise UnusableError(Reason.NO_NAME, f"{key} {glimpse(name)} is not text") from None
+        raise UnusableError(Reason.NO_NAME, f"{key} {abbreviate(name)} is not text") from None
     return name

@@ -34,7 +34,7 @@ class Topic:
 
 
 @dataclass
-class Heard:
+class Recording:
     """The last few messages of each topic, in bounded memory."""
 
     topics: dict[str, Topic] = field(default_factory=dict)
@@ -53,14 +53,14 @@ class Heard:
             self._bytes -= len(topic.latest.popleft().payload)
 
 
-def listen(settings: Settings, topic_filter: str, seconds: float) -> Heard:
+def listen(settings: Settings, topic_filter: str, seconds: float) -> Recording:
     """Ctrl-C ends the wait early."""
-    heard = Heard()
+    recording = Recording()
     refusals: list[Any] = []
 
     def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
         payload = bytes(message.payload[: settings.limits.payload_bytes + 1])
-        heard.add(message.topic, Message(payload, bool(message.retain), wall_time()))
+        recording.add(message.topic, Message(payload, bool(message.retain), wall_time()))
 
     client = _connect(settings)
     client.on_message = on_message
@@ -76,7 +76,7 @@ def listen(settings: Settings, topic_filter: str, seconds: float) -> Heard:
     client.disconnect()
     if refusals:
         raise MonitorError(f"the broker refused {topic_filter} ({refusals[0]}); narrow it with --topic")
-    return heard
+    return recording
 
 
 def _connect(settings: Settings) -> Client:

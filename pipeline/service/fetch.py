@@ -53,7 +53,7 @@ class FetchStatus(msgspec.Struct):
     """Why the last fetch failed; empty if it did not."""
 
 
-class _Note(msgspec.Struct):
+class _FeedState(msgspec.Struct):
     """What outlasts a restart."""
 
     tried: int = 0
@@ -107,33 +107,33 @@ class _Feed:
         identity = sha256(msgspec.json.encode(source, enc_hook=str)).hexdigest()[:16]
         self._file = settings.data_dir / "fetched" / f"{identity}.json"
         try:
-            self._note = msgspec.json.decode(self._file.read_bytes(), type=_Note)
+            self._state = msgspec.json.decode(self._file.read_bytes(), type=_FeedState)
         except (OSError, ValueError):
-            self._note = _Note()
-        self.status = FetchStatus(f"forecasts[{index}] {url.hostname}", self._note.succeeded)
+            self._state = _FeedState()
+        self.status = FetchStatus(f"forecasts[{index}] {url.hostname}", self._state.succeeded)
 
     def run(self, stopped: threading.Event) -> None:
         logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs every URL in full
         logging.getLogger("httpcore").setLevel(logging.WARNING)
-        note, has_succeeded = self._note, False
+        state, has_succeeded = self._state, False
         # Bounded by the whole wait, in case the clock has been set back.
-        wait = min(note.wait, note.tried + note.wait - wall_time())
+        wait = min(state.wait, state.tried + state.wait - wall_time())
         while not stopped.wait(max(wait, 0) / SECOND):
-            note.tried, note.wait = wall_time(), FIRST_RETRY
+            state.tried, state.wait = wall_time(), FIRST_RETRY
             self._save()  # in case this very fetch ends the process
             try:
                 self._fetch(stopped)
             except Exception as error:
                 self._back_off(error)
             else:
-                if note.streak or not has_succeeded:
+                if state.streak or not has_succeeded:
                     log.info("fetched %s; again every %s", self.status.label, format_duration(self._every))
                 has_succeeded = True
-                note.streak, note.wait, self.status.problem = 0, self._every, ""
-                note.succeeded = self.status.last_success = wall_time()
+                state.streak, state.wait, self.status.problem = 0, self._every, ""
+                state.succeeded = self.status.last_success = wall_time()
             if not stopped.is_set():
                 self._save()
-            wait = note.wait
+            wait = state.wait
 
     def _fetch(self, stopped: threading.Event) -> None:
         payload, validators = asyncio.run(self._download())
@@ -146,10 +146,10 @@ class _Feed:
             raise _FetchError(f"no forecast in the answer ({', '.join(x.reason for x in decoded.drops)})")
         # Of the facts, not the bytes, which hold such things as how long the server took.
         digest = sha256(msgspec.msgpack.encode(decoded.facts, order="sorted")).hexdigest()
-        if digest != self._note.digest:
+        if digest != self._state.digest:
             self._reader.leave_out_past(decoded, received)
             self._deliver(self.status.label, decoded)
-        self._note.digest, self._note.validators = digest, validators
+        self._state.digest, self._state.validators = digest, validators
 
     async def _download(self) -> tuple[bytes | None, dict[str, str]]:
         """The body, or None if it is unchanged, and the headers with which to ask next time."""
@@ -160,7 +160,7 @@ class _Feed:
             asyncio.timeout(TIMEOUT_SECONDS),
             httpx.AsyncClient(headers=headers, timeout=None) as client,
         ):
-            request = client.build_request("GET", self._url, headers=self._note.validators | self._headers)
+            request = client.build_request("GET", self._url, headers=self._state.validators | self._headers)
             for _ in range(_MOST_REDIRECTS + 1):
                 response = await client.send(request, stream=True)
                 if response.next_request is None:
@@ -196,22 +196,22 @@ class _Feed:
         return bytes(body), {name: value for name, value in validators.items() if value and value.isascii()}
 
     def _back_off(self, error: Exception) -> None:
-        note, status = self._note, self.status
-        doubled = min(FIRST_RETRY, self._every) << min(note.streak, 20)
-        note.wait = max(min(doubled, HOUR), getattr(error, "wait", 0))
-        note.streak += 1
+        state, status = self._state, self.status
+        doubled = min(FIRST_RETRY, self._every) << min(state.streak, 20)
+        state.wait = max(min(doubled, HOUR), getattr(error, "wait", 0))
+        state.streak += 1
         status.problem = printable(_explain(error))
         status.failures += 1
         log.warning(
-            "cannot fetch %s: %s; next try in %s", status.label, status.problem, format_duration(note.wait)
+            "cannot fetch %s: %s; next try in %s", status.label, status.problem, format_duration(state.wait)
         )
 
     def _save(self) -> None:
-        # Without the note, a restart merely fetches early.
+        # Without the state, a restart merely fetches early.
         with suppress(OSError):
             self._file.parent.mkdir(exist_ok=True)
             draft = self._file.with_suffix(".new")
-            draft.write_bytes(msgspec.json.encode(self._note))
+            draft.write_bytes(msgspec.json.encode(self._state))
             draft.replace(self._file)
 
 

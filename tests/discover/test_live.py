@@ -8,8 +8,8 @@ import yaml
 from benchmarks import formats
 from pipeline.core.clock import HOUR, format_time, wall_time
 from pipeline.core.errors import MonitorError
-from pipeline.discover.findings import Survey
-from pipeline.discover.listen import Heard, Message, listen
+from pipeline.discover.listen import Message, Recording, listen
+from pipeline.discover.report import BrokerReport
 from pipeline.settings import parse_settings
 from tests.support.broker import Mosquitto
 from tests.support.machine import free_port, real_data
@@ -18,11 +18,11 @@ from tests.support.messages import NOW, at, decoder, encode, values_by_sensor
 T = "temperature"
 
 
-def survey(messages, retained=False):
-    heard = Heard()
+def discover(messages, retained=False):
+    recording = Recording()
     for topic, payload in messages:
-        heard.add(topic, Message(encode(payload), retained, NOW))
-    return Survey(parse_settings({}), heard)
+        recording.add(topic, Message(encode(payload), retained, NOW))
+    return BrokerReport(parse_settings({}), recording)
 
 
 def pasted(found):
@@ -34,7 +34,7 @@ def pasted(found):
 )
 def test_each_format_is_recognised(sample):
     topic = sample.topic.replace("forecasts/", "weather/")
-    found = survey([(topic, sample.document)])
+    found = discover([(topic, sample.document)])
     ((source,),) = found.suggestion.values()
     assert source["format"] == sample.name
     assert pasted(found)(topic, sample.document).facts
@@ -43,7 +43,7 @@ def test_each_format_is_recognised(sample):
 def test_pasted_settings_read_a_broker_full_of_devices():
     cases = map(json.loads, real_data("payloads.jsonl").read_text(encoding="utf-8").splitlines())
     cases = [case for case in cases if "forecast" not in case["topic"] and at(case["received"]) - NOW == 5000]
-    decode = pasted(survey([(case["topic"], case["payload"]) for case in cases]))
+    decode = pasted(discover([(case["topic"], case["payload"]) for case in cases]))
     for case in cases:
         if case["expect"] == "ignore" or "split" in case["id"]:
             assert not decode(case["topic"], case["payload"]).facts
@@ -64,7 +64,7 @@ def test_unknown_devices_get_a_mapping():
         "sensors/native": {T: 5},
         "lights/hall": "ON",
     }
-    found = survey(messages.items())
+    found = discover(messages.items())
     assert len(found.suggestion["readings"]) == 6
     decode, values = pasted(found), {}
     for message in messages.items():
@@ -78,7 +78,7 @@ def test_devices_that_share_a_topic_stay_apart():
         ("gw/up", {"mac": "b", T: 2}),
         ("home/attic", {"device_id": "Attic", "id": 9001, T: 3}),
     ]
-    decode = pasted(survey(messages))
+    decode = pasted(discover(messages))
     found = [(fact.sensor, fact.values[T]) for message in messages for fact in decode(*message).facts]
     assert found == [("gw/a", 1), ("gw/b", 2), ("attic", 3)]
 
@@ -92,24 +92,24 @@ def test_devices_that_share_a_topic_stay_apart():
     ],
 )
 def test_pasted_settings_heed_a_stated_unit(message):
-    assert values_by_sensor(pasted(survey([message]))(*message))["yard"][T] == 5
+    assert values_by_sensor(pasted(discover([message]))(*message))["yard"][T] == 5
 
 
 def test_a_fleet_gets_one_source():
-    found = survey([(f"room{number}/state", {T: 1}) for number in range(9)])
+    found = discover([(f"room{number}/state", {T: 1}) for number in range(9)])
     assert found.suggestion == {"readings": [{"topic": "{sensor}/state"}]}
 
 
 def test_a_forecast_is_not_tied_to_a_sensor_by_chance():
     document = {"utc_offset_seconds": 0, "hourly": {"time": [NOW + HOUR], "temperature_2m": [1]}}
     messages = [("om/b", document), ("om/c", document), ("sensors/a", {T: 1}), ("sensors/b", {T: 1})]
-    assert [source["sensor"] for source in survey(messages).suggestion["forecasts"]] == ["b", "YOUR-SENSOR"]
+    assert [source["sensor"] for source in discover(messages).suggestion["forecasts"]] == ["b", "YOUR-SENSOR"]
 
 
 def test_a_device_on_local_time_gets_a_zone():
     message = "tele/a/SENSOR", {"Time": format_time(NOW - 6 * HOUR)[:-1], "X": {"Temperature": 1}}
-    assert pasted(survey([message]))(*message).facts[0].time == NOW
-    assert "timezone" not in survey([message], retained=True).suggestion_as_yaml()
+    assert pasted(discover([message]))(*message).facts[0].time == NOW
+    assert "timezone" not in discover([message], retained=True).suggestion_as_yaml()
 
 
 def test_pasted_settings_put_every_clock_right():
@@ -124,7 +124,7 @@ def test_pasted_settings_put_every_clock_right():
         "tele/e/f/SENSOR": 0,
     }
     messages = [(topic, report(offset)) for topic, offset in hours.items()]
-    decode = pasted(survey(messages))
+    decode = pasted(discover(messages))
     facts = [fact for message in messages for fact in decode(*message).facts]
     assert [(fact.sensor, fact.time) for fact in facts] == [(x, NOW) for x in ("a", "b", "c", "d", "e/f")]
 
@@ -143,7 +143,7 @@ def test_pasted_settings_read_the_air_and_nothing_else():
         "boiler/state": {"target": {T: 60}, "room": {T: 24}},
         "lights/state": "ON",
     }
-    decode = pasted(survey(messages.items()))
+    decode = pasted(discover(messages.items()))
     results = [decode(*message) for message in [*messages.items()] * 2][len(messages) :]
     assert not any(decoded.drops for decoded in results)
     values = {fact.sensor: fact.values[T] for decoded in results for fact in decoded.facts}

@@ -32,9 +32,9 @@ class Preset:
     units: dict[str, str] = field(default_factory=METRIC.copy)
     model: str | None = None
     pairing: Pairing | None = None
-    mixed: bool = False
+    shares_topics: bool = False
     """Other devices share these topics, so a message with no variable is ignored, not rejected."""
-    clockless: bool = False
+    starts_in_1970: bool = False
     """The device counts from 1970 until it has been told the time."""
-    includes_past: bool = False
+    is_weather_service: bool = False
     """Documents begin before their issue time as a matter of course."""

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from pipeline.core.clock import HOUR
 from pipeline.core.drops import Reason
 from pipeline.decode.native import UNITS, ZONE, Record
-from pipeline.decode.outcome import UnusableError, glimpse
+from pipeline.decode.outcome import UnusableError, abbreviate
 from pipeline.decode.presets.context import PROBE, Context
 from pipeline.decode.times import parse_time
 from pipeline.decode.values import parse_number
@@ -35,7 +35,7 @@ def open_meteo(document: Any, context: Context) -> Iterator[Record]:
 
 def _open_meteo_place(document: Record, context: Context) -> Iterator[Record]:
     if document.get("error"):
-        raise UnusableError(Reason.MALFORMED, f"the service answered {glimpse(document.get('reason'))}")
+        raise UnusableError(Reason.MALFORMED, f"the service answered {abbreviate(document.get('reason'))}")
     # One offset holds for the whole document, even across a clock change.
     zone = timezone(timedelta(seconds=document.get("utc_offset_seconds", 0)))
     taken: set[str] = set()
@@ -67,7 +67,7 @@ def openweathermap(document: Any, context: Context) -> Iterator[Record]:
     """The 5-day, hourly and One Call forecasts. None states its unit, but no air is over 150 of another."""
     listed = next((document[key] for key in ("list", "hourly", "data") if key in document), None)
     if listed is None and "message" in document:
-        raise UnusableError(Reason.MALFORMED, f"the service answered {glimpse(document['message'])}")
+        raise UnusableError(Reason.MALFORMED, f"the service answered {abbreviate(document['message'])}")
     rows = [row | row.get("main", {}) for row in listed or ()]
     temperatures = [row.get("temp") for row in rows]
     if dict in map(type, temperatures) or (not rows and "daily" in document):

@@ -17,7 +17,7 @@ from pipeline.settings import Settings
 
 
 @dataclass
-class Verdict:
+class Preview:
     readings: list[dict[str, Any]] = field(default_factory=list)
     forecasts: list[dict[str, Any]] = field(default_factory=list)
     dropped: dict[Reason, str] = field(default_factory=dict)
@@ -46,35 +46,35 @@ class Verdict:
         return lines
 
 
-def judge(decoded: Decoded, settings: Settings, received: int, oldest: int = BEGINNING) -> Verdict:
-    verdict = Verdict(dropped={drop.reason: drop.detail for drop in decoded.drops})
+def preview_of(decoded: Decoded, settings: Settings, received: int, oldest: int = BEGINNING) -> Preview:
+    preview = Preview(dropped={drop.reason: drop.detail for drop in decoded.drops})
     if readings := [fact for fact in decoded.facts if isinstance(fact, Reading)]:
-        _judge_readings(readings, settings, received, oldest, verdict)
+        _preview_readings(readings, settings, received, oldest, preview)
     for fact in decoded.facts:
         if isinstance(fact, Forecast):
-            _judge_forecast(fact, settings, received, oldest, verdict)
-    return verdict
+            _preview_forecast(fact, settings, received, oldest, preview)
+    return preview
 
 
-def _judge_readings(
-    facts: list[Reading], settings: Settings, wall: int, oldest: int, verdict: Verdict
+def _preview_readings(
+    facts: list[Reading], settings: Settings, wall: int, oldest: int, preview: Preview
 ) -> None:
     stamped = [replace(fact, time=wall) if fact.time is None else fact for fact in facts]
     receipt = screen_readings(Readings.of(stamped, settings.variables), settings, wall, oldest)
-    verdict.dropped = dict.fromkeys(receipt.dropped, "") | verdict.dropped
+    preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     for fact, column in zip(facts, receipt.batch.values.T.tolist(), strict=True):
         if not all(map(math.isnan, column)):
-            verdict.readings.append(
+            preview.readings.append(
                 {"sensor": fact.sensor, "time": _iso(fact.time), **_named(settings, column)}
             )
 
 
-def _judge_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int, verdict: Verdict) -> None:
+def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int, preview: Preview) -> None:
     # Without an issue time, what is past depends on when the document comes, so every point is listed.
     issued = min(wall, min(fact.times or [LATEST]) - 1) if fact.issued is None else fact.issued
     batch = Forecasts.of([replace(fact, issued=issued)], settings.variables)
     receipt = screen_forecasts(batch, settings, wall, oldest)
-    verdict.dropped = dict.fromkeys(receipt.dropped, "") | verdict.dropped
+    preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     kept = receipt.kept()
     points = []
     for time, (values, *bands) in zip(
@@ -89,7 +89,7 @@ def _judge_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int, 
     if points:
         version = {"version": fact.version} if fact.version else {}
         heading = {"model": fact.model, "sensor": fact.sensor, "issued": _iso(fact.issued)}
-        verdict.forecasts.append(heading | version | {"points": points})
+        preview.forecasts.append(heading | version | {"points": points})
 
 
 def _named(settings: Settings, values: list[float]) -> dict[str, float | None]:

@@ -13,7 +13,7 @@ from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
 from pipeline.decode.names import Namer
 from pipeline.decode.native import UNITS, ZONE, Record
-from pipeline.decode.outcome import Decoded, UnusableError, glimpse
+from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.paths import Path
 from pipeline.decode.payload import bounded_records
 from pipeline.decode.presets import NATIVE
@@ -27,7 +27,7 @@ from pipeline.settings.sources import Source
 _YEAR_2001 = 978_307_200_000
 
 
-class Layout:
+class FieldMapper:
     def __init__(self, source: Source, preset: Preset, settings: Settings, memory: Memory) -> None:
         self._source, self._preset = source, preset
         self._variables = tuple(settings.variables)
@@ -78,17 +78,17 @@ class Layout:
         items = [(key, item, outer | self._record(item, variable)) for key, item in found]
         useful = [entry for entry in items if not entry[2].keys().isdisjoint(self._variables)]
         if not useful:
-            if self._preset.mixed or (self._preset is NATIVE and "variable" in captures):
+            if self._preset.shares_topics or (self._preset is NATIVE and "variable" in captures):
                 return []
             if type(document) not in (dict, list):
-                raise UnusableError(Reason.MALFORMED, f"{glimpse(document)} in place of an object")
+                raise UnusableError(Reason.MALFORMED, f"{abbreviate(document)} in place of an object")
             raise UnusableError(Reason.NO_VALUE, f"no {' or '.join(self._variables)}")
         # A forecast's row without a value still takes up a step.
         items = items if self._is_forecast else useful
         for namer in self.namers:
             items = namer.name(items, document, captures, decoded)
         records = [record for _, _, record in items]
-        if self._unit_keys or self._preset.clockless:
+        if self._unit_keys or self._preset.starts_in_1970:
             for record in records:
                 self._complete(record)
         if self._is_forecast:
@@ -125,7 +125,7 @@ class Layout:
     def _complete(self, record: Record) -> None:
         if stated := {name: record[key] for name, key in self._unit_keys if key in record}:
             record[UNITS] = record.get(UNITS, {}) | stated
-        if self._preset.clockless:
+        if self._preset.starts_in_1970:
             time = parse_time(record.get("time"), UTC, BEGINNING)
             if time is not None and time < _YEAR_2001:
                 record["time"] = None

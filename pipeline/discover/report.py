@@ -13,10 +13,10 @@ from pipeline.core.facts import Forecast, Kind, Reading
 from pipeline.decode import Decoded, Decoder
 from pipeline.decode.presets.context import Memory
 from pipeline.discover.guess import Guess, Guesser
-from pipeline.discover.listen import Heard, Message, Topic
+from pipeline.discover.listen import Message, Recording, Topic
+from pipeline.discover.preview import preview_of
 from pipeline.discover.single import decoder_for
 from pipeline.discover.suggestion import Match, suggest
-from pipeline.discover.verdict import judge
 from pipeline.settings import Settings
 
 _ZONE_GRAIN = 15 * MINUTE
@@ -36,7 +36,7 @@ _ODD_ZONES = {
 
 
 @dataclass
-class Finding:
+class TopicReport:
     topic: str
     messages: int
     outcome: str
@@ -44,39 +44,39 @@ class Finding:
     notes: list[str] = field(default_factory=list)
 
 
-class Survey:
-    def __init__(self, settings: Settings, heard: Heard) -> None:
+class BrokerReport:
+    def __init__(self, settings: Settings, recording: Recording) -> None:
         self._settings = settings
         self._memory: Memory = {}
         self._own = Decoder(settings, self._memory)
-        self._guesser = Guesser(settings, heard.topics)
+        self._guesser = Guesser(settings, recording.topics)
         self._decoder = lru_cache(maxsize=256)(self._new_decoder)
         self._sensors: set[str] = set()
         self._kinds_read: set[Kind] = set()
         self._matches: list[Match] = []
         self._adopted: list[Decoder] = []
-        discovery_first = sorted(heard.topics, key=lambda name: (not name.endswith("/config"), name))
+        discovery_first = sorted(recording.topics, key=lambda name: (not name.endswith("/config"), name))
         # Twice, so that each topic is read knowing the others: formats, units and the sensors' names.
         for _ in range(2):
             self._matches.clear()
-            self.findings = [self._examine(name, heard.topics[name]) for name in discovery_first]
+            self.topics = [self._examine(name, recording.topics[name]) for name in discovery_first]
             presets = dict.fromkeys(
                 msgspec.json.encode(match.source)
                 for match in self._matches
                 if match.kind == "reading" and "format" in match.source
             )
             self._adopted = [self._decoder("reading", source) for source in list(presets)[:_MOST_PRESETS]]
-        self.findings.sort(key=lambda finding: finding.topic)
+        self.topics.sort(key=lambda topic: topic.topic)
         self.suggestion = suggest(self._matches, self._kinds_read, settings, self._memory)
 
     def suggestion_as_yaml(self) -> str:
         return yaml.safe_dump(self.suggestion, sort_keys=False, allow_unicode=True, width=200)
 
-    def _examine(self, name: str, topic: Topic) -> Finding:
+    def _examine(self, name: str, topic: Topic) -> TopicReport:
         decoded, message = _best(self._own, name, topic)
         if decoded.facts:
             self._kinds_read.add(decoded.kind)
-            return Finding(
+            return TopicReport(
                 name, topic.count, "read", self._describe(decoded, message, _skew(decoded, message))
             )
         claimed = self._own.has_source(name) or self._is_passed_over(name, topic)
@@ -84,13 +84,13 @@ class Survey:
             fullest = max((message.payload for message in topic.latest), key=len)
             for guess in self._guesser.guesses(name, fullest, self._sensors):
                 if notes := self._try(guess, name, topic):
-                    return Finding(name, topic.count, "readable", notes)
+                    return TopicReport(name, topic.count, "readable", notes)
         if decoded.drops:
-            return Finding(name, topic.count, "rejected", self._describe(decoded, message, 0))
+            return TopicReport(name, topic.count, "rejected", self._describe(decoded, message, 0))
         if claimed or self._guesser.is_housekeeping(name):
-            return Finding(name, topic.count, "ignored")
+            return TopicReport(name, topic.count, "ignored")
         sample = message.payload[:60].decode(errors="replace")
-        return Finding(
+        return TopicReport(
             name, topic.count, "unknown", [f"no source matches, and no variable shows in: {sample}"]
         )
 
@@ -131,7 +131,7 @@ class Survey:
 
     def _describe(self, decoded: Decoded, message: Message, skew: int) -> list[str]:
         oldest = message.received - self._settings.retention
-        notes = judge(decoded, self._settings, message.received, oldest).lines()
+        notes = preview_of(decoded, self._settings, message.received, oldest).lines()
         notes = [*notes[:4], f"and {len(notes) - 4} more"] if len(notes) > 5 else notes
         self._sensors.update(fact.sensor for fact in decoded.facts if isinstance(fact, Reading))
         stamps = [fact.time if isinstance(fact, Reading) else fact.issued for fact in decoded.facts]
