@@ -41,6 +41,7 @@ services:
     command: [run, -c, /etc/forecast-monitor/monitor.yml]
     environment:
       FORECAST_MONITOR_BROKER: mqtt://mosquitto:1883
+      FORECAST_MONITOR_HTTP_HOSTS: monitor # as Prometheus calls it; add a proxy's name after a comma
     ports: ["127.0.0.1:19883:19883"]
     volumes:
       - ./config/monitor.yml:/etc/forecast-monitor/monitor.yml:ro

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pipeline.core.arrays import Ints
@@ -33,7 +34,7 @@ def import_files(
 
     def feed_to(add: Add) -> dict[Kind, int]:
         def counting(facts: Readings | Forecasts) -> Receipt[Any]:
-            receipt = add(facts)
+            receipt = add(_own_share(facts, settings))
             dropped.update(receipt.totals())
             return receipt
 
@@ -47,13 +48,20 @@ def import_files(
             with progress("Opening the data folder"):
                 archive.restore()
             taken = feed_to(archive.add)
-    if not any(taken.values()) and not dropped[Reason.DUPLICATE]:
+    # Under `shard`, files that hold only other monitors' sensors are no mistake.
+    is_for_others = not dropped and not settings.share.is_all
+    if not any(taken.values()) and not dropped[Reason.DUPLICATE] and not is_for_others:
         cause = (
             f": it is older than the retention of {settings.retention.text}; raise that, or import and run "
             "with --clock event"
         ) * bool(dropped[Reason.EXPIRED])
         raise InputError(f"nothing in the files could be imported{cause}")
     return taken
+
+
+def _own_share(batch: Readings | Forecasts, settings: Settings) -> Readings | Forecasts:
+    is_own = np.array([settings.share.has(name) for name in batch.sensor.texts], bool)
+    return batch if is_own.all() else batch.select(np.flatnonzero(is_own[batch.sensor.codes]))
 
 
 def export_table(settings: Settings, table: str, target: Path | None, form: str, *, replace: bool) -> int:

@@ -21,6 +21,7 @@ class Intake:
         self.unsaved_bytes = 0
         self._archive, self._stats = archive, stats
         self._is_replay = archive.settings.clock == "event"
+        self._share = None if archive.settings.share.is_all else archive.settings.share
         self._too_much = bytes(min(archive.settings.limits.payload_bytes, LARGEST_PACKET) + 1)
         self._unsaved: list[Delivery] = []
         self._unsaved_stamps: list[Stamped] = []
@@ -64,6 +65,9 @@ class Intake:
     def _take(
         self, delivery: Delivery, topic: str, decoded: Decoded, is_live: bool, message: Message | None
     ) -> None:
+        if self._share and decoded.facts:
+            decoded.facts = [fact for fact in decoded.facts if self._share.has(fact.sensor)]
+            decoded.drops = decoded.drops if decoded.facts else []
         is_stamped, newest = True, None
         for fact in decoded.facts:
             if isinstance(fact, Forecast):

@@ -112,7 +112,7 @@ def _from_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, Any
             continue
         if name not in keys:
             raise InputError(f"{variable}: unknown variable; did you mean {PREFIX}{_nearest(name, keys)}?")
-        if keys[name] in ("windows", "export.detail") and text != "auto":
+        if keys[name] in ("windows", "export.detail", "http.hosts") and text != "auto":
             yield keys[name], [item.strip() for item in text.strip("[]").split(",")]
         elif keys[name] in ("readings", "forecasts", "variables", "models"):
             try:

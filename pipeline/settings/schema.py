@@ -11,6 +11,7 @@ from platformdirs import user_data_path
 
 from pipeline.core.clock import Duration, format_duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
+from pipeline.settings.share import Share
 from pipeline.settings.sources import ForecastSource, ReadingSource, check_sources
 
 Positive = Annotated[int, Meta(gt=0)]
@@ -88,6 +89,7 @@ class Mqtt(Section):
 
 class Http(Section):
     listen: str = "127.0.0.1:19883"
+    hosts: list[str] = []  # noqa: RUF012
     token: Secret | None = None
     token_file: Path | None = None
     tls: Tls = field(default_factory=Tls)
@@ -95,6 +97,9 @@ class Http(Section):
     def __post_init__(self) -> None:
         if not re.fullmatch(r".+:[0-9]{1,5}", self.listen) or self.port > 65535:
             raise ValueError(f"listen: write HOST:PORT, such as 127.0.0.1:19883, not {self.listen!r}")
+        for name in self.hosts:
+            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+                raise ValueError(f"hosts: write bare names, such as monitor.example.org, not {name!r}")
         self.token = _read_secret("token", self.token, self.token_file)
         if self.token == "":
             raise ValueError("token: is empty; set one or remove the key")
@@ -177,6 +182,7 @@ class Settings(Section):
     http: Http = field(default_factory=Http)
     data_dir: Path = field(default_factory=lambda: user_data_path("forecast-monitor"))
     clock: Literal["wall", "event"] = "wall"
+    shard: str = "1/1"
     readings: list[ReadingSource] = field(default_factory=lambda: [ReadingSource(topic="sensors/{sensor}")])
     forecasts: list[ForecastSource] = field(
         default_factory=lambda: [ForecastSource(topic="forecasts/{model}/{sensor}")]
@@ -193,6 +199,7 @@ class Settings(Section):
 
     def __post_init__(self) -> None:
         check_timezone(self.timezone)
+        Share.parse(self.shard)
         if not self.windows or len(set(self.windows)) < len(self.windows):
             raise ValueError("windows: list one or more different lengths, such as [24h, 7d]")
         check_positive("windows", min(self.windows))
@@ -206,6 +213,10 @@ class Settings(Section):
     @property
     def units(self) -> dict[str, str]:
         return {name: variable.unit for name, variable in self.variables.items()}
+
+    @property
+    def share(self) -> Share:
+        return Share.parse(self.shard)
 
     def model(self, name: str) -> Model:
         return self.models.get(name) or Model()

@@ -25,6 +25,7 @@ from pipeline.core.threads import in_background
 from pipeline.service.engine_thread import NotReadyError
 from pipeline.service.monitor import Monitor
 from pipeline.settings import Http
+from pipeline.web.hosts import REFUSAL, HostCheck
 from pipeline.web.replies import BadRequestError, Query, Reply, Route
 from pipeline.web.routes import Routes
 
@@ -49,17 +50,16 @@ def start_server(monitor: Monitor) -> str:
         ) from None
     # A stranger's malformed request is no news, and must not be able to fill the log.
     logging.getLogger("tornado.general").setLevel(logging.CRITICAL)
-    serving = _serve(Routes(monitor), http, sockets, context)
+    hosts = HostCheck(http, [bound.getsockname()[0] for bound in sockets])
+    serving = _serve(_Site(Routes(monitor), hosts, http.token), sockets, context)
     threading.Thread(target=asyncio.run, args=(serving,), name="http", daemon=True).start()
     return (
         f"{'https' if context else 'http'}://{http.listen.rpartition(':')[0]}:{sockets[0].getsockname()[1]}"
     )
 
 
-async def _serve(
-    routes: Routes, http: Http, sockets: list[socket.socket], context: ssl.SSLContext | None
-) -> None:
-    application = Application([(r".*", _Handler, {"site": _Site(routes, http)})], log_function=lambda _: None)
+async def _serve(site: "_Site", sockets: list[socket.socket], context: ssl.SSLContext | None) -> None:
+    application = Application([(r".*", _Handler, {"site": site})], log_function=lambda _: None)
     limits = {"idle_connection_timeout": _IDLE_SECONDS, "body_timeout": _IDLE_SECONDS, "max_body_size": 4096}
     _Server(application, ssl_options=context, max_buffer_size=1 << 18, **limits).add_sockets(sockets)
     await asyncio.Event().wait()
@@ -110,8 +110,8 @@ async def _compressed(reply: Reply) -> Reply:
 class _Site:
     """What all requests share."""
 
-    def __init__(self, routes: Routes, http: Http) -> None:
-        self.http, self.probes = http, routes.probes
+    def __init__(self, routes: Routes, hosts: HostCheck, token: str | None) -> None:
+        self.probes, self.hosts, self.token = routes.probes, hosts, token
         self.answers: dict[str, Callable[[Query, bool], Coroutine[Any, Any, Reply]]] = {}
         for paths in routes.lanes:
             lane = _Lane()
@@ -135,7 +135,9 @@ class _Handler(RequestHandler):
     async def get(self) -> None:
         request = self.request
         query = Query({name: self.get_query_arguments(name, strip=False) for name in request.query_arguments})
-        if probe := self._site.probes.get(request.path):
+        if not self._site.hosts.allows(request.host_name):
+            reply = Reply(f"{REFUSAL}\n".encode(), status=403)
+        elif probe := self._site.probes.get(request.path):
             reply = probe()
         elif not self._is_authorised():
             self.set_header("WWW-Authenticate", 'Basic realm="forecast-monitor"')
@@ -176,7 +178,7 @@ class _Handler(RequestHandler):
             unsent.pop(stream, None)
 
     def _is_authorised(self) -> bool:
-        token = self._site.http.token
+        token = self._site.token
         if token is None:
             return True
         scheme, _, text = self.request.headers.get("Authorization", "").partition(" ")

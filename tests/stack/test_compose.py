@@ -11,6 +11,7 @@ import pytest
 from pipeline.cli import commands
 from pipeline.demo.forecasters import SIZES
 from pipeline.settings import load_settings, parse_settings
+from pipeline.web.hosts import HostCheck
 from tests.stack import native
 from tests.support.machine import ROOT, program
 
@@ -68,6 +69,8 @@ def test_the_containers_commands_are_understood(services, monkeypatch):
         monkeypatch.setenv(name, value)
     settings = load_settings(native.CONFIG / "monitor.yml")
     assert (settings.mqtt.url, settings.http.listen) == ("mqtt://mosquitto:1883", "0.0.0.0:19883")
+    check = HostCheck(settings.http, [settings.http.host])
+    assert [check.allows(name) for name in ("monitor", "127.0.0.1", "site.example")] == [True, True, False]
     assert str(settings.data_dir) == services["monitor"]["volumes"][-1]["target"]
 
 

@@ -5,14 +5,17 @@ import pytest
 from pipeline.core.clock import MINUTE, wall_time
 from pipeline.core.facts import Forecast, Reading
 from tests.stack import native
+from tests.support.faults import MESSAGES
 from tests.support.service import message, samples
 from tests.support.weather import history
 
 KEY = ("model", "variable", "window", "horizon")
 
 
-def test_two_merged_monitors_give_the_figures_of_one(tmp_path):
+@pytest.mark.parametrize("split", ["by topic", "by shard"])
+def test_two_merged_monitors_give_the_figures_of_one(tmp_path, split):
     # The halves differ in sensors, pairs, horizons and error, so that no simpler merge would pass.
+    # Their sensors' names hash to shards 1/2 and 2/2.
     end = wall_time() - 30 * MINUTE
     east, west = history(("a", "b", "c"), 60, end=end), history(("d",), 25, steps=5, end=end, seed=1)
     for fact in west:
@@ -29,11 +32,13 @@ def test_two_merged_monitors_give_the_figures_of_one(tmp_path):
         for topic, body in map(message, facts)
     ]
 
-    def monitor(name, site):
+    def monitor(name, site, shard):
+        site, shard = (site, "1/1") if split == "by topic" else ("+", shard)
         return native.monitor(
             tmp_path / name,
             broker,
             clock="event",
+            shard=shard,
             windows=["1h", "24h"],
             readings=[{"topic": f"{site}/sensors/{{sensor}}"}],
             forecasts=[{"topic": f"{site}/forecasts/{{model}}/{{sensor}}"}],
@@ -41,13 +46,15 @@ def test_two_merged_monitors_give_the_figures_of_one(tmp_path):
 
     with (
         native.mosquitto(tmp_path / "broker") as broker,
-        monitor("east", "east") as first,
-        monitor("west", "west") as second,
-        monitor("whole", "+") as whole,
+        monitor("east", "east", "1/2") as first,
+        monitor("west", "west", "2/2") as second,
+        monitor("whole", "+", "1/1") as whole,
     ):
         broker.publish(sent)
         for service, facts in ((first, east), (second, west), (whole, sent)):
-            service.wait_for_messages(len(facts))
+            service.wait_for_messages(len(facts if split == "by topic" else sent))
+            outcomes = [service.metric(MESSAGES, outcome=outcome) for outcome in ("accepted", "rejected")]
+            assert outcomes == [len(facts), 0]
         with native.prometheus(tmp_path / "prometheus", {"forecast-monitor": [first, second]}) as prometheus:
             prometheus.wait_for("sum(up) == 2")
             # The last rule of the group that merges.

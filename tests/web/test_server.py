@@ -46,7 +46,7 @@ def test_it_only_reads_and_strangers_cannot_fill_the_log(service):
     assert gzip.decompress(ask(service, "/metrics", Accept_Encoding="gzip")[1]).startswith(b"# HELP")
     statuses = {"/../monitor.db": 404, "/api/scores?sensor=%ff": 400, "/api/scores?limit=-1": 400}
     assert {path: ask(service, path)[0] for path in statuses} == statuses
-    start = b"GET / HTTP/1.1\r\nHost: x\r\n"
+    start = b"GET / HTTP/1.1\r\nHost: localhost\r\n"
     for junk in (
         b"\x16\3\1\r\n\r\n",
         start + b"X: " + b"x" * 70_000,
@@ -56,6 +56,22 @@ def test_it_only_reads_and_strangers_cannot_fill_the_log(service):
             assert b" 200 " not in link.recv(100)
     assert service.get("/readyz")[0] == 200
     assert service.log.read_text() == logged
+
+
+def test_a_foreign_host_name_is_refused_until_the_remedy_is_followed(service):
+    def statuses(*names):
+        return {ask(service, path, Host=name)[0] for name in names for path in ("/", "/metrics", "/readyz")}
+
+    foreign = "proxy.example:443", "localhost.example", "127.0.0.1.example", "monitor"
+    service.start()
+    assert statuses("localhost:8000", "LOCALHOST.", "a.localhost", "[::1]:19883", "127.0.0.1") == {200}
+    assert statuses(*foreign) == {403}
+    assert b"list it in http.hosts" in ask(service, "/", Host="proxy.example")[1]
+    assert service.log.read_text().count("refused a request") == 1
+    service.stop()
+    service.configure(http={"hosts": ["Proxy.example"]})
+    service.start()
+    assert (statuses(foreign[0], "localhost"), statuses(*foreign[1:])) == ({200}, {403})
 
 
 def test_tls_and_a_token(service, tmp_path):
@@ -155,7 +171,7 @@ def test_answers_that_nobody_reads_do_not_fill_the_memory(service, cleanup):
     process = psutil.Process(service.process.pid)
     before = process.memory_info().rss
     for _ in range(30):
-        link = cleanup.enter_context(connect(service, b"GET /api/scores HTTP/1.1\r\nHost: x\r\n\r\n"))
+        link = cleanup.enter_context(connect(service, b"GET /api/scores HTTP/1.1\r\nHost: localhost\r\n\r\n"))
         assert link.recv(12) == b"HTTP/1.1 200"
     assert process.memory_info().rss - before < 400 << 20
     assert len(ask(service, "/api/scores")[1]) == 20 << 20
