@@ -15,6 +15,9 @@ lint: .venv/with-dev
 	$(BIN)/mypy
 
 chaos: .venv/with-dev
+	@command -v rabbitmq-server >/dev/null || test -x .rabbitmq/bin/rabbitmq-server || \
+	  micromamba create --quiet --yes --prefix "$(CURDIR)/.rabbitmq" --channel conda-forge rabbitmq-server=4.2 || \
+	  { echo "RabbitMQ is needed: install micromamba, or put rabbitmq-server and epmd on the PATH."; exit 1; }
 	CHAOS=long $(BIN)/pytest -s tests/chaos
 
 bench: .venv/with-dev

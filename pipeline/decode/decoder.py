@@ -9,7 +9,7 @@ from pipeline.core.facts import Kind
 from pipeline.decode.outcome import Decoded
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.reader import Route, SourceReader
-from pipeline.decode.topics import disjoint_filters
+from pipeline.decode.topics import fewest_filters
 from pipeline.settings import Pairing, ReadingSource, Settings
 
 Routes = list[tuple[SourceReader, Route]]
@@ -28,10 +28,10 @@ class Decoder:
         """What devices said of themselves, such as their units and probes. Keep it across restarts."""
         self._readings = [SourceReader(source, settings, self.memory) for source in settings.readings]
         self._forecasts = [SourceReader(source, settings, self.memory) for source in settings.forecasts]
-        self.filters = disjoint_filters(
+        self.filters = fewest_filters(
             x for reader in self._readings + self._forecasts for x in reader.filters
         )
-        """To subscribe to. No two overlap, because MQTT 5 would deliver a message once for each."""
+        """To subscribe to."""
         self._longest_topic = 4 * settings.limits.name_length + 256
         self._routes = lru_cache(_CACHED_TOPICS)(self._find_routes)
 

@@ -10,7 +10,7 @@ from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.payload import bounded_records, parse_payload
 from pipeline.decode.presets import PRESETS
 from pipeline.decode.presets.context import Memory
-from pipeline.decode.topics import Pattern
+from pipeline.decode.topics import Pattern, intersection
 from pipeline.settings import ForecastSource, ReadingSource, Settings
 
 
@@ -47,7 +47,10 @@ class SourceReader:
         self._usual, self._ignore = ([Pattern(text) for text in texts] for texts in (usual, ignore))
         self.patterns = [self._own] if self._own else [] if getattr(source, "url", None) else self._usual
         self._discovery = Pattern(preset.discovery) if preset.discovery else None
-        self.filters = [pattern.filter for pattern in (*self.patterns, self._discovery) if pattern]
+        filters = [pattern.filter for pattern in self.patterns]
+        if self._is_prefix:
+            filters = [common for x in self._usual if (common := intersection(topic, x.filter))]
+        self.filters = [*filters, self._discovery.filter] if self._discovery else filters
 
     def route(self, topic: str) -> Route | None:
         """None if the topic is not this source's."""

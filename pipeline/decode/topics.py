@@ -44,37 +44,30 @@ def _expression(level: str) -> str:
     return f"(?>{''.join(parts)}(?![^/]))"
 
 
-def disjoint_filters(filters: Iterable[str]) -> list[str]:
-    """Filters that cover the given ones, and of which no two match the same topic.
+def fewest_filters(filters: Iterable[str]) -> list[str]:
+    """Without those that another one covers. None is widened, or other traffic could fill the broker's queue.
 
-    >>> disjoint_filters(["a/+", "a/b", "x/+/c", "x/b/+", "y"])
-    ['a/+', 'x/+/+', 'y']
+    >>> fewest_filters(["a/b", "a/+", "+/c"])
+    ['a/+', '+/c']
     """
-    kept: list[list[str]] = []
-    for text in filters:
-        levels = text.split("/")
-        while other := next((other for other in kept if _overlap(levels, other)), None):
-            kept.remove(other)
-            levels = _widen(levels, other)
-        kept.append(levels)
-    return ["/".join(levels) for levels in kept]
+    given = dict.fromkeys(filters)
+    wild = [text for text in given if "+" in text or "#" in text]
+    return [x for x in given if not any(x != other and intersection(x, other) == x for other in wild)]
 
 
-def _overlap(one: list[str], other: list[str]) -> bool:
-    if one[0].startswith("$") != other[0].startswith("$"):
-        return False
-    for mine, theirs in zip_longest(one, other):
+def intersection(one: str, other: str) -> str | None:
+    """The filter for the topics that both match, if there are any.
+
+    >>> intersection("ha/#", "+/sensor/+"), intersection("a/+", "b/+")
+    ('ha/sensor/+', None)
+    """
+    if one.startswith("$") != other.startswith("$"):
+        return None
+    left, right, common = one.split("/"), other.split("/"), list[str]()
+    for index, (mine, theirs) in enumerate(zip_longest(left, right)):
         if "#" in (mine, theirs):
-            return True
+            return "/".join(common + (right if mine == "#" else left)[index:])
         if None in (mine, theirs) or (mine != theirs and "+" not in (mine, theirs)):
-            return False
-    return True
-
-
-def _widen(one: list[str], other: list[str]) -> list[str]:
-    levels: list[str] = []
-    for mine, theirs in zip_longest(one, other):
-        if "#" in (mine, theirs):
-            return [*levels, "#"]
-        levels.append(mine if mine == theirs else "+")
-    return levels
+            return None
+        common.append(theirs if mine == "+" else mine)
+    return "/".join(common)

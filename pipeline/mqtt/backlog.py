@@ -1,58 +1,161 @@
 """Tells live messages from those that waited in the broker, which MQTT itself does not.
 
-A ping that is answered shows that all which the broker had sent before it has been read. After a long
-silence the broker's queue is drained in rounds: acknowledge everything, ping, and count the messages
-that come before the answer. A round that brings none, or fewer than an earlier one, did not fill the
-broker's window, so the queue is empty. No message is published, so a read-only account is enough.
+A broker may answer a ping ahead of its queue, and may replay the queue as slowly as live messages come.
+So neither a ping nor a rate shows where a backlog ends. What does is a comparison: a message is live if a
+second connection, which has no queue, received it too. Nothing is published, so a read-only account will do.
+
+    CURRENT      The queue is empty. Each answered ping confirms that.
+    CATCHING_UP  After a reconnection or a stall. Pings divide the time into rounds, and several rounds in
+                 a row that bring only live messages, or none, end it. Until then a message that the second
+                 connection did not receive may be as old as the outage.
+
+All times are by `uptime`, so setting the wall clock changes nothing here.
 """
 
-from pipeline.core.clock import SECOND
+import logging
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum, auto
 
-PING_EVERY = 2 * SECOND
+from pipeline.core.clock import HOUR, MINUTE, SECOND
+from pipeline.mqtt.tap import LiveTap
+from pipeline.mqtt.wire import RETAINED, Message
+
+log = logging.getLogger(__name__)
+
 LONGEST_WAIT = 30 * SECOND
+"""A message that waited no longer than this may be stamped on arrival."""
+PING_EVERY = 2 * SECOND
+ROUND = SECOND // 2
+_LIVE_ROUNDS = 5
+_STALL = 10 * SECOND
+"""After so long without confirmation, the queue is no longer taken to be empty."""
+_TAP_RETRY = MINUTE
+_TAP_LAG = 50
+"""How long a message may be awaited on the second connection."""
+
+
+class State(Enum):
+    CURRENT = auto()
+    CATCHING_UP = auto()
 
 
 class Backlog:
-    def __init__(self, current_at: int) -> None:
-        self.current_at = current_at
-        """When nothing was last known to wait in the broker."""
-        self.is_draining = False
-        self.restart()
-
-    def restart(self) -> None:
-        self._pinged_at = 0
-        self._awaits_pong = False
-        self._counts = False
-        """Whether the ping in flight followed the acknowledgement of everything."""
-        self._received = self._fullest_round = 0
-
-    @property
-    def holds_acknowledgements(self) -> bool:
-        return self.is_draining and self._awaits_pong and self._counts
-
-    def check(self, now: int) -> None:
-        if not self.is_draining and abs(now - self.current_at) > LONGEST_WAIT + PING_EVERY:
-            self.mark_waiting(self.current_at)
-
-    def mark_waiting(self, since: int) -> None:
-        self.current_at, self.is_draining, self._counts, self._fullest_round = since, True, False, 0
+    def __init__(self, open_tap: Callable[[], LiveTap], now: int) -> None:
+        self._open_tap = open_tap
+        self._tap: LiveTap | None = None
+        self._pinged_at = self._read_at = self._tapped_at = self._cleared_at = now
+        self._awaits_pong = self._ping_counts = False
+        self.mark_empty(now)
 
     def mark_empty(self, now: int) -> None:
-        self.current_at, self.is_draining = now, False
+        self.close()
+        self.state = State.CURRENT
+        self.current_at = now
+        """When the broker's queue was last known to be empty."""
+
+    def connected(self, now: int, outage: int | None) -> None:
+        """`outage` is None if the broker has kept no session, and so no queue."""
+        self._awaits_pong = False
+        if outage is None:
+            self.mark_empty(now)
+        else:
+            self.current_at = now - outage
+            self._catch_up(now)
+
+    def check_for_stall(self, now: int) -> None:
+        if self.state is State.CURRENT and now - self.current_at > _STALL:
+            self._catch_up(now)
 
     def wants_ping(self, now: int, all_acknowledged: bool) -> bool:
         """If so, the caller must send one."""
-        in_a_hurry = self.is_draining and all_acknowledged
-        if self._awaits_pong or not (in_a_hurry or abs(now - self._pinged_at) >= PING_EVERY):
+        interval = PING_EVERY if self.state is State.CURRENT else ROUND
+        if self._awaits_pong or now - self._pinged_at < interval:
             return False
-        self._pinged_at, self._awaits_pong, self._counts, self._received = now, True, all_acknowledged, 0
+        # A broker that awaits acknowledgements sends nothing, so its silence would show nothing.
+        self._pinged_at, self._awaits_pong, self._ping_counts = now, True, all_acknowledged
         return True
 
-    def heard(self, messages: int, pong: bool) -> None:
-        self._received += messages
+    def received(self, messages: list[Message], pong: bool, now: int) -> bool:
+        """Note what one read brought, and return whether any of it may have waited too long."""
+        idle, self._read_at = now - self._read_at, now
+        waited = self.state is State.CATCHING_UP and self._match_with_tap(messages, now, idle)
         if pong and self._awaits_pong:
             self._awaits_pong = False
-            if self._counts and (not self.is_draining or self._received < max(self._fullest_round, 1)):
-                self.mark_empty(self._pinged_at)
-            elif self._counts:
-                self._fullest_round = self._received
+            if self.state is State.CATCHING_UP:
+                self._end_round(now)
+            elif self._ping_counts:
+                self.current_at = self._pinged_at
+        return waited
+
+    def close(self) -> None:
+        if self._tap:
+            self._tap.close()
+        self._tap = None
+        self._live: Counter[int] = Counter()
+        """What the tap has received, and the session not yet."""
+
+    def _catch_up(self, now: int) -> None:
+        if self.state is State.CURRENT:
+            self.state, self._began_at = State.CATCHING_UP, now
+            self._tap_has_received = False
+        self._live_rounds = 0
+        self._unmatched: list[int] = []
+        self._unmatched_before: list[int] = []
+
+    def _match_with_tap(self, messages: list[Message], now: int, idle: int) -> bool:
+        age = now - self.current_at
+        if idle > _STALL:
+            self.close()  # what it holds is no longer live
+        # A quiet broker is caught up with before the tap is needed.
+        if age > _STALL and (not self._tap or (self._tap.has_failed and now > self._tapped_at + _TAP_RETRY)):
+            self._tap, self._tapped_at, self._cleared_at = self._open_tap(), now, now
+        is_too_old = age > LONGEST_WAIT + PING_EVERY
+        self._read_tap(now)
+        unmatched = self._not_live(_keys(messages))
+        if unmatched and is_too_old:
+            # No longer than the session itself was idle, so that a fast replay stays fast.
+            self._read_tap(now, min(idle, _TAP_LAG))
+            unmatched = self._not_live(unmatched)
+        self._unmatched += unmatched
+        return is_too_old and bool(unmatched)
+
+    def _read_tap(self, now: int, wait: int = 0) -> None:
+        if not self._tap:
+            return
+        if now - self._cleared_at > LONGEST_WAIT - _STALL:
+            self._live, self._cleared_at = Counter(), now
+        if keys := _keys(self._tap.read(wait / SECOND)):
+            self._live.update(keys)
+            self._tap_has_received = True
+
+    def _not_live(self, keys: list[int]) -> list[int]:
+        """Each message on the tap matches only one, since a queue may be full of equal ones."""
+        unmatched = []
+        for key in keys:
+            if self._live[key]:
+                self._live[key] -= 1
+            else:
+                unmatched.append(key)
+        return unmatched
+
+    def _end_round(self, now: int) -> None:
+        # The round before this one is judged, since the tap has had time to receive all of that.
+        was_live = not self._not_live(self._unmatched_before) and self._ping_counts
+        self._unmatched_before, self._unmatched = self._unmatched, []
+        self._live_rounds = self._live_rounds + 1 if was_live else 0
+        if self._live_rounds >= _LIVE_ROUNDS or now - self._began_at > self._time_limit():
+            if now - self.current_at > LONGEST_WAIT:
+                log.info("caught up with the broker's queue")
+            self.mark_empty(self._pinged_at)
+
+    def _time_limit(self) -> float:
+        """Without a working tap, a broker that is never quiet would never be caught up with."""
+        if self._tap and self._tap.has_failed:
+            return min(self._began_at - self.current_at, HOUR)  # a replay is faster than real time
+        return float("inf") if self._tap_has_received else HOUR
+
+
+def _keys(messages: list[Message]) -> list[int]:
+    """Retained messages are left out: they come with a subscription, not from a queue."""
+    return [hash((topic, payload)) for topic, payload, _, flags in messages if not flags & RETAINED]

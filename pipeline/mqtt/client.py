@@ -8,6 +8,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from pipeline.core.clock import SECOND
 from pipeline.core.errors import InputError
 from pipeline.settings import Mqtt
 from pipeline.settings.schema import BROKER_PORTS
@@ -37,7 +38,7 @@ def new_client(
         clean_session=None if protocol == V5 else not lasting,
         protocol=protocol,
         transport="websockets" if url.scheme in ("ws", "wss") else "tcp",
-        reconnect_on_failure=not lasting,
+        reconnect_on_failure=kind is Client,  # a subclass is driven by its owner, for one connection
     )
     client.connect_timeout = _CONNECT_SECONDS
     client.ws_set_options(path=(url.path or "/mqtt") + (f"?{url.query}" if url.query else ""))
@@ -48,7 +49,7 @@ def new_client(
     return client
 
 
-def connect(client: Client, settings: Mqtt, session_seconds: int = 0) -> None:
+def connect(client: Client, settings: Mqtt, session_length: int = 0) -> None:
     """Open the connection and send CONNECT. Raises OSError, or paho's WebsocketConnectionError."""
     url = urlsplit(settings.url)
     host, port = url.hostname or "", url.port or BROKER_PORTS[url.scheme]
@@ -59,8 +60,8 @@ def connect(client: Client, settings: Mqtt, session_seconds: int = 0) -> None:
     # because Mosquitto leaks a slot of the window for each message that exceeds it.
     properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     properties.ReceiveMaximum = 65535
-    properties.SessionExpiryInterval = min(session_seconds, 0xFFFFFFFF)
-    client.connect(host, port, _KEEPALIVE_SECONDS, clean_start=not session_seconds, properties=properties)
+    properties.SessionExpiryInterval = min(session_length // SECOND, 0xFFFFFFFF)
+    client.connect(host, port, _KEEPALIVE_SECONDS, clean_start=not session_length, properties=properties)
 
 
 def _tls_context(settings: Mqtt) -> ssl.SSLContext:

@@ -5,18 +5,19 @@ disconnects for ever over one user property that it cannot decode. So this clien
 bulk, takes PUBLISH packets apart itself without decoding properties, and hands paho all the others.
 """
 
+import select
 import socket
 import struct
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from paho.mqtt.client import PINGRESP, PUBACK, PUBLISH, Client
-from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.enums import MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.exception import MQTTException
 
-from pipeline.mqtt.client import V5
+from pipeline.mqtt.client import V5, new_client
+from pipeline.settings import Settings
 
 Message = tuple[str, bytes | None, int, int]
 """Topic, payload (None if it was too large), packet id (0 at QoS 0) and flags."""
@@ -49,6 +50,13 @@ class BulkClient(Client):
         self._skip = 0
         """Bytes to go until the end of a payload that is too large to hold."""
 
+    def wait(self, seconds: float) -> None:
+        """Send what is queued, and wait up to so long for something to read."""
+        if self.want_write():
+            self.loop_write()
+        if self.is_drained and (link := self.socket()):
+            select.select([link], [link] if self.want_write() else [], [], seconds)
+
     def read(self) -> tuple[list[Message], MQTTErrorCode]:
         self._messages = []
         status = self.loop_read()
@@ -62,12 +70,6 @@ class BulkClient(Client):
 
     def ping(self) -> None:
         self._send_pingreq()
-
-    def hurry(self) -> None:
-        """Let TCP confirm what was read. Else a broker that gets no answer holds back the rest for 40 ms."""
-        with suppress(AttributeError, OSError):  # only Linux can
-            raw: Any = getattr(self._sock, "_socket", self._sock)
-            raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _create_socket_connection(self) -> socket.socket:
         opened = super()._create_socket_connection()
@@ -140,6 +142,15 @@ class BulkClient(Client):
         self.pongs += command == PINGRESP
         self._in_packet.update({"command": command, "packet": bytearray(body), "remaining_length": len(body)})
         return self._packet_handle()
+
+
+def new_bulk_client(
+    settings: Settings, client_id: str, protocol: MQTTProtocolVersion, *, lasting: bool
+) -> BulkClient:
+    client = new_client(settings.mqtt, client_id, lasting=lasting, protocol=protocol, kind=BulkClient)
+    assert isinstance(client, BulkClient)
+    client.payload_limit = settings.limits.payload_bytes
+    return client
 
 
 def _variable_integer(buffer: bytes, at: int) -> tuple[int, int]:

@@ -49,6 +49,12 @@ class _Health:
             "Times that the broker had forgotten us.",
             subscriber.sessions_lost,
         )
+        if subscriber.session_length is not None:
+            name, text = (
+                f"{_PREFIX}mqtt_session_expiry_seconds",
+                "The longest stop that the broker queues for.",
+            )
+            yield GaugeMetricFamily(name, text, subscriber.session_length / 1000)
         if subscriber.broker_dropped is not None:
             text = "Messages that the broker says it has dropped, for any client."
             yield CounterMetricFamily(f"{_PREFIX}broker_dropped_messages", text, subscriber.broker_dropped)

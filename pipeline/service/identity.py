@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.mqtt.subscriber import Session
+from pipeline.mqtt.session import Session
 from pipeline.store.database import Database
 
 

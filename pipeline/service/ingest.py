@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from pipeline.core.clock import MINUTE
 from pipeline.decode import Decoded
-from pipeline.mqtt.subscriber import Session, Subscriber
+from pipeline.mqtt.session import Session
+from pipeline.mqtt.subscriber import Subscriber
 from pipeline.service.disk import DiskWriter
 from pipeline.service.engine_thread import EngineThread
 from pipeline.service.identity import load_session

@@ -9,7 +9,7 @@ from pipeline.core.clock import HOUR
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Forecast, Reading
 from pipeline.decode import Decoder
-from pipeline.decode.topics import Pattern, disjoint_filters
+from pipeline.decode.topics import Pattern, fewest_filters
 from pipeline.settings import describe_settings, parse_settings
 from tests.support.messages import NOW, decoder, dropped, values_by_sensor
 
@@ -160,7 +160,7 @@ def test_pairing_is_that_of_the_first_source_that_heard_the_sensor():
     assert pairing_for(["c"]) is None
 
 
-def test_filters_cover_every_topic_exactly_once():
+def test_filters_cover_the_wanted_topics_and_no_others():
     chance = random.Random(1)
     topics = [
         "/".join(levels)
@@ -172,11 +172,26 @@ def test_filters_cover_every_topic_exactly_once():
             chance.choices(["a", "b", "$c", "+"], k=chance.randint(0, 3)) for _ in range(chance.randint(1, 4))
         ]
         given = ["/".join(x + ["#"] * (not x or chance.random() < 0.3)) for x in levels]
-        filters, patterns = disjoint_filters(given), list(map(Pattern, given))
+        filters, patterns = fewest_filters(given), list(map(Pattern, given))
         for topic in topics:
             wanted = [topic_matches_sub(text, topic) for text in given]
             assert [pattern.match(topic) is not None for pattern in patterns] == wanted
-            assert any(wanted) <= sum(topic_matches_sub(text, topic) for text in filters) <= 1
+            assert any(wanted) == any(topic_matches_sub(text, topic) for text in filters)
+
+
+@pytest.mark.parametrize(
+    ("sources", "expected"),
+    [
+        (
+            [{"format": "zigbee2mqtt"}, {"format": "esphome"}],
+            ["zigbee2mqtt/#", "+/sensor/+/state", "homeassistant/sensor/+/+/config"],
+        ),
+        ([{"format": "home-assistant", "topic": "ha/#"}], ["ha/sensor/+/+"]),
+        ([{"format": "zigbee2mqtt", "topic": "#"}, {"topic": "zigbee2mqtt/{sensor}"}], ["zigbee2mqtt/#"]),
+    ],
+)
+def test_only_what_the_sources_read_is_subscribed_to(sources, expected):
+    assert Decoder(parse_settings({"readings": sources, "forecasts": []})).filters == expected
 
 
 @pytest.mark.parametrize(

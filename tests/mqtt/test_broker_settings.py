@@ -5,7 +5,8 @@ import time
 import pytest
 
 from pipeline.core.clock import wall_time
-from pipeline.mqtt.subscriber import Session, Subscriber
+from pipeline.mqtt.session import Session
+from pipeline.mqtt.subscriber import Subscriber
 from pipeline.settings import parse_settings
 from tests.support.faults import flood
 

@@ -100,6 +100,26 @@ def test_a_filter_that_left_the_settings_leaves_the_session(broker, service):
     assert service.metric(MESSAGES) == 1
 
 
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_other_traffic_stays_out_of_the_queue_and_a_double_delivery_counts_once(broker, service, protocol):
+    sources = [
+        {"topic": "shed/{sensor...}", "variable": "humidity"},
+        {"format": "zigbee2mqtt"},
+        {"format": "esphome"},
+    ]
+    service.configure(readings=sources, mqtt={"protocol": protocol, "client_id": "away"})
+    service.start().stop()
+    broker.wait_until_gone("away")
+    flood(broker, [("camera/front/motion", b"on")] * 1500)
+    flood(broker, [("zigbee2mqtt/loft", {"temperature": value}) for value in range(10)])
+    flood(broker, [("shed/sensor/a/state", b"%d" % value) for value in range(10)])
+    flood(broker, [("zigbee2mqtt/last", {"temperature": 1})])
+    service.start()
+    service.wait(lambda: service.metric("forecast_last_reading_timestamp_seconds", sensor="last"))
+    service.wait_for_messages(21)
+    assert service.metric(MESSAGES) == service.metric(MESSAGES, outcome="accepted") == 21
+
+
 def test_what_a_full_queue_drops_shows_in_the_brokers_counter(new_broker, new_service):
     broker = new_broker("sys_interval 1", "max_queued_messages 100")
     service = new_service(broker.url, mqtt={"client_id": "away"}).start()

@@ -8,6 +8,8 @@ import socket
 import struct
 import sys
 import threading
+import time
+from collections import deque
 from contextlib import suppress
 
 import pytest
@@ -28,18 +30,13 @@ def rigged(code):
 class ShiftedClock:
     """The wall clock of a service that is started with `program`, and that can be moved while it runs.
 
-    With `stopped_at` only `shift` moves it, so an outage is as long as the test says on any machine.
+    With `stopped_at` only `shift` moves it.
     """
 
     def __init__(self, folder, stopped_at=None):
         self._file = folder / "shift"
         self.shift(0)
-        # Pings follow the wall clock, so while that stands a silent broker is no fault.
-        stopped = (
-            f"true = lambda: {stopped_at}\n"
-            "import pipeline.mqtt.subscriber as subscriber\n"
-            "subscriber._SILENCE_SECONDS = 999\n"
-        )
+        stopped = f"true = lambda: {stopped_at}\n"
         self.program = rigged(
             "import pathlib, pipeline.core.clock as clock\n"
             "true = clock.wall_time\n"
@@ -128,12 +125,15 @@ class Link:
                 return
             with socket.create_connection(("127.0.0.1", self._port)) as broker:
                 self._open.add(client)
-                while data := (source := select.select([client, broker], [], [])[0][0]).recv(1 << 16):
-                    if source is broker:
-                        client.sendall(data)
-                    elif not self.loses_acknowledgements:
-                        broker.sendall(data)
+                self._pass_on(client, broker)
         self._open.discard(client)
+
+    def _pass_on(self, client, broker):
+        while data := (source := select.select([client, broker], [], [])[0][0]).recv(1 << 16):
+            if source is broker:
+                client.sendall(data)
+            elif not self.loses_acknowledgements:
+                broker.sendall(data)
 
     def __enter__(self):
         return self
@@ -143,6 +143,32 @@ class Link:
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         self.cut()
+
+
+class SlowLink(Link):
+    """Lets through so many short QoS 1 messages a second, and every other packet ahead of them."""
+
+    def __init__(self, broker, rate):
+        self._rate = rate
+        super().__init__(broker)
+
+    def _pass_on(self, client, broker):
+        received, held, next_at = b"", deque(), 0
+        while True:
+            for source in select.select([client, broker], [], [], 0.005)[0]:
+                if not (data := source.recv(1 << 16)):
+                    return
+                if source is client:
+                    broker.sendall(data)
+                else:
+                    received += data
+            while len(received) > 1 and len(received) >= (size := 2 + received[1]):
+                assert received[1] < 128
+                (held.append if received[0] & 0xF6 == 0x32 else client.sendall)(received[:size])
+                received = received[size:]
+            if held and time.monotonic() >= next_at:
+                client.sendall(held.popleft())
+                next_at = time.monotonic() + 1 / self._rate
 
 
 def system_mosquitto():

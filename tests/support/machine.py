@@ -16,7 +16,14 @@ DATA = Path(os.environ.get("TEST_DATA", ROOT.parent / "shared/data"))
 
 def program(*names):
     """The path of the first of these programs that is installed; without one, the test is skipped."""
-    folders = [ROOT / ".tools/sbin", ROOT / ".tools/bin", os.environ["PATH"], "/usr/sbin", "/usr/local/sbin"]
+    folders = [
+        ROOT / ".tools/sbin",
+        ROOT / ".tools/bin",
+        ROOT / ".rabbitmq/bin",
+        os.environ["PATH"],
+        "/usr/sbin",
+        "/usr/local/sbin",
+    ]
     for name in names:
         if found := shutil.which(name, path=os.pathsep.join(map(str, folders))):
             return found
