@@ -13,6 +13,7 @@ lint: .venv/with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 chaos: .venv/with-dev
 	@command -v rabbitmq-server >/dev/null || test -x .rabbitmq/bin/rabbitmq-server || \

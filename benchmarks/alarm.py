@@ -41,7 +41,7 @@ def ours(runs: Sequence[Series], variable: str = "temperature") -> list[list[tup
             Readings(Names([str(number)], np.zeros_like(run.time)), run.time, column(run.value))
         )
     found = [[] for _ in runs]
-    for episode in Insights(engine).episodes(engine.newest_reading):
+    for episode in Insights(engine).findings(engine.newest_reading).episodes:
         found[int(episode.sensor)].append((episode.start, episode.end or np.inf))
     return found
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.core.batches import Forecasts, Names, Readings
-from pipeline.core.clock import DAY, MINUTE, format_time, wall_time
+from pipeline.core.clock import BEGINNING, DAY, MINUTE, format_time, wall_time
 from pipeline.core.facts import Forecast, Reading
+from pipeline.core.quantiles import Quantiles
 from pipeline.store.archive import Archive
 from tests.support.service import message
 
@@ -48,8 +49,11 @@ class Fleet:
             issued,
             ones * self.step,
             ones * self.steps,
+            ones * BEGINNING,
         )
-        return Readings(sensor, time, observed), Forecasts(*runs, valid, predicted[None])
+        return Readings(sensor, time, observed), Forecasts(
+            *runs, valid, predicted, Quantiles.none(*predicted.shape)
+        )
 
     def facts(self, tick, sensors=None):
         time, observed, issued, predicted = self._tick(tick)

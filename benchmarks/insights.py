@@ -36,7 +36,7 @@ def measure(models, sensors, days):
         now = clock.origin + (tick + 1) * clock.step
         for fleet in fleets:
             fleet.fill(add_to(engine), range(tick, tick + 1))
-        engine.expire(now - days * DAY)
+        engine.set_active_period(now - days * DAY)
         is_hourly = (tick + 1) * clock.step % HOUR == 0
         later += timed(insights.survey(now) if is_hourly else insights.update(findings, now))
     tracemalloc.start()

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pipeline.core.facts import Forecast, Reading
-    from pipeline.engine import Engine
-    from pipeline.engine.classic import calculate_metrics
+    from pipeline.engine import Engine, calculate_metrics
     from pipeline.mqtt.publisher import Publisher
     from pipeline.report.rows import score_rows
     from pipeline.settings import load_settings, parse_settings
@@ -19,7 +18,7 @@ _HOMES = {
     "Forecast": "core.facts",
     "Publisher": "mqtt.publisher",
     "Reading": "core.facts",
-    "calculate_metrics": "engine.classic",
+    "calculate_metrics": "engine",
     "load_settings": "settings",
     "parse_settings": "settings",
     "score_rows": "report.rows",

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pipeline.engine.scores import SCORE_NAMES
+from pipeline.engine import SCORE_NAMES
 from pipeline.settings import Limits, Model, Settings, Variable, load_settings
 from tests.support.machine import ROOT, program
 from tests.support.service import command

@@ -16,7 +16,7 @@ def has_value(values: Floats) -> Bools:
     return np.asarray((values == values).any(axis=0))
 
 
-def run_starts(*columns: Ints) -> Ints:
+def run_starts(*columns: NDArray[Any]) -> Ints:
     """Where each run of equal rows begins.
 
     >>> run_starts(np.array([7, 7, 7, 9]), np.array([1, 1, 2, 2])).tolist()
@@ -40,7 +40,7 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
 
 
 def stable_order(keys: Ints) -> Ints:
-    """A stable argsort. numpy sorts plain integers many times faster, so the row rides in the low bits."""
+    """A stable argsort. Sorting integers is many times faster, so each row's number joins its key."""
     bits = len(keys).bit_length()
     if keys.itemsize <= 2 or not len(keys) or int(keys.max()) - int(lowest := keys.min()) >> (63 - bits):
         return keys.argsort(kind="stable")
@@ -73,13 +73,18 @@ def groups(labels: Ints) -> Iterator[tuple[int, Ints]]:
     >>> [(label, rows.tolist()) for label, rows in groups(np.array([5, 2, 5]))]
     [(2, [1]), (5, [0, 2])]
     """
+    if not len(labels):
+        return
+    if labels.min() == labels.max():
+        yield int(labels[0]), np.arange(len(labels))
+        return
     order = stable_order(labels)
-    for rows in np.split(order, run_starts(labels[order])[1:]) if len(labels) else ():
+    for rows in np.split(order, run_starts(labels[order])[1:]):
         yield int(labels[rows[0]]), rows
 
 
 def narrow(numbers: Ints) -> NDArray[Any]:
     """The same numbers in the smallest type that holds them. Widen them before any arithmetic."""
-    if len(numbers) and numbers.min() >= 0 and (largest := numbers.max()) < 1 << 32:
+    if numbers.min(initial=0) >= 0 and (largest := numbers.max(initial=0)) < 1 << 32:
         return numbers.astype(np.min_scalar_type(largest), copy=False)
     return numbers

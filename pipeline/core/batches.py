@@ -7,13 +7,14 @@ that is there but is not a finite number is infinity: it is due, and never paire
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats, Ints, ranges, run_starts
-from pipeline.core.clock import END
+from pipeline.core.arrays import Bools, Floats, Ints, has_value, ranges, run_starts
+from pipeline.core.clock import BEGINNING, END
 from pipeline.core.facts import Forecast, Reading
+from pipeline.core.quantiles import Quantiles
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,8 @@ class Names:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        if all(part.texts is parts[0].texts or part.texts == parts[0].texts for part in parts):
+            return cls(parts[0].texts, np.concatenate([part.codes for part in parts]))
         used = [np.unique(part.codes, return_inverse=True) for part in parts]
         index: dict[str, int] = {}
         columns = [
@@ -78,6 +81,11 @@ class Readings:
     def select(self, rows: Ints | Bools | slice) -> Self:
         return replace(self, sensor=self.sensor[rows], time=self.time[rows], values=self.values[:, rows])
 
+    def with_values(self, values: Floats) -> Self:
+        """These values in place of its own, without the readings that are left with none."""
+        changed, kept = replace(self, values=values), has_value(values)
+        return changed if kept.all() else changed.select(kept)
+
 
 @dataclass(frozen=True, slots=True)
 class Forecasts:
@@ -91,35 +99,34 @@ class Forecasts:
     step: Ints
     """As declared; 0 if not."""
     size: Ints
+    late_before: Ints
+    """Its points up to this valid time had passed when they arrived."""
     # A column for each point, run after run.
     valid: Ints
     values: Floats
-    """Shaped (1 + levels, variables, points): the forecast itself, then its quantiles."""
-    levels: tuple[float, ...] = ()
+    """Shaped (variables, points)."""
+    quantiles: Quantiles
 
     @classmethod
     def of(cls, facts: Sequence[Forecast], variables: Iterable[str]) -> Self:
         """Columns from stamped forecasts."""
+        variables = list(variables)
         size = np.array([len(next(iter(fact.values.values()), ())) for fact in facts], np.int64)
         issued = np.array([fact.issued for fact in facts], np.int64)
         step = np.array([fact.step for fact in facts], np.int64)
+        late_before = np.array([fact.late_before for fact in facts], np.int64)
         number = ranges(np.ones_like(size), size)
         lead = np.minimum(number * np.repeat(step, size).astype(float), END).astype(np.int64)
         valid = np.repeat(issued, size) + lead
         _fill(valid, size, [fact.times for fact in facts])
-
-        bands = [fact.quantiles or {} for fact in facts] if any(fact.quantiles for fact in facts) else []
-        levels = sorted({level for band in bands for by_level in band.values() for level in by_level})
-        variables = list(variables)
-        values = np.full((1 + len(levels), len(variables), len(valid)), np.nan)
-        for row, variable in enumerate(variables):
-            _fill(values[0, row], size, [fact.values.get(variable) for fact in facts])
-            for layer, level in enumerate(levels, 1):
-                _fill(values[layer, row], size, [band.get(variable, {}).get(level) for band in bands])
+        values = np.full((len(variables), len(valid)), np.nan)
+        for row, variable in zip(values, variables, strict=True):
+            _fill(row, size, [fact.values.get(variable) for fact in facts])
         model = Names.of([fact.model for fact in facts])
         sensor = Names.of([fact.sensor for fact in facts])
         version = Names.of([fact.version for fact in facts])
-        return cls(model, sensor, version, issued, step, size, valid, values, tuple(levels))
+        quantiles = _quantiles_of(facts, size, variables)
+        return cls(model, sensor, version, issued, step, size, late_before, valid, values, quantiles)
 
     @classmethod
     def of_points(
@@ -132,18 +139,32 @@ class Forecasts:
         levels: tuple[float, ...] = (),
         step: Ints | None = None,
         version: Names | None = None,
+        late: Bools | None = None,
     ) -> Self:
-        """Columns from a table with a point a row. Neighbouring rows of one forecast become a run."""
-        step = np.zeros_like(issued) if step is None else step
-        version = version or Names([""], np.zeros_like(issued))
-        first = run_starts(model.codes, sensor.codes, version.codes, issued, step)
-        size = np.diff(first, append=len(valid))
-        runs = model[first], sensor[first], version[first], issued[first], step[first], size
-        return cls(*runs, valid, values, levels)
+        """Columns from a table with a point a row. Neighbouring rows of one forecast become a run.
+
+        `values` is shaped (1 + levels, variables, points): the forecast itself, then its quantiles.
+        """
+        zeros = np.broadcast_to(np.int64(0), issued.shape)
+        given = [step, version.codes if version else None, late]
+        first = run_starts(model.codes, sensor.codes, issued, *(one for one in given if one is not None))
+        return cls(
+            model[first],
+            sensor[first],
+            (version or Names([""], zeros))[first],
+            issued[first],
+            (zeros if step is None else step)[first],
+            np.diff(first, append=len(valid)),
+            np.where((zeros if late is None else late)[first], END, BEGINNING),
+            valid,
+            values[0],
+            Quantiles.of_layers(levels, values[1:]) if levels else Quantiles.none(*values[0].shape),
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        levels = tuple(sorted({level for part in parts for level in part.levels}))
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             Names.join([part.model for part in parts]),
             Names.join([part.sensor for part in parts]),
@@ -151,61 +172,109 @@ class Forecasts:
             np.concatenate([part.issued for part in parts]),
             np.concatenate([part.step for part in parts]),
             np.concatenate([part.size for part in parts]),
+            np.concatenate([part.late_before for part in parts]),
             np.concatenate([part.valid for part in parts]),
-            np.concatenate([part.values_at(levels) for part in parts], axis=2),
-            levels,
+            np.concatenate([part.values for part in parts], axis=1),
+            Quantiles.join([part.quantiles for part in parts]),
         )
 
     def __len__(self) -> int:
         return len(self.issued)
 
+    def first_points(self) -> Ints:
+        """Where each run begins."""
+        return np.asarray(self.size.cumsum() - self.size)
+
     def run_of_point(self) -> Ints:
         return np.repeat(np.arange(len(self)), self.size)
 
-    def last_valid(self) -> Ints:
-        """Of each run; none may be empty."""
-        return np.maximum.reduceat(self.valid, self.size.cumsum() - self.size)
+    def lead(self) -> Ints:
+        return self.valid - self.issued.repeat(self.size)
+
+    def late(self) -> Bools:
+        if self.late_before.max(initial=BEGINNING) == BEGINNING:
+            return np.zeros(len(self.valid), bool)
+        return self.valid <= self.late_before.repeat(self.size)
 
     def points_of(self, runs: Ints) -> Ints:
-        return ranges((self.size.cumsum() - self.size)[runs], self.size[runs])
+        return ranges(self.first_points()[runs], self.size[runs])
 
     def select(self, runs: Ints) -> Self:
         return self._subset(runs, self.size[runs], self.points_of(runs))
 
     def select_points(self, keep: Bools) -> Self:
         """Only these points, and only the runs that still have one."""
-        if keep.all():
-            return self
-        size = np.bincount(self.run_of_point()[keep], minlength=len(self))
+        return self if keep.all() and self.size.all() else self.take_points(np.flatnonzero(keep))
+
+    def take_points(self, points: Ints) -> Self:
+        """As `select_points`, for points given by their rising numbers."""
+        size = np.diff(points.searchsorted(self.size.cumsum()), prepend=0)
         runs = np.flatnonzero(size)
-        return self._subset(runs, size[runs], np.flatnonzero(keep))
+        return self._subset(runs, size[runs], points)
 
-    def levels_given(self) -> list[float]:
-        return [level for layer, level in enumerate(self.levels, 1) if not np.isnan(self.values[layer]).all()]
+    def with_values(self, values: Floats) -> Self:
+        """These values in place of its own, without the points and quantiles that are left with none."""
+        changed = replace(self, values=values, quantiles=self.quantiles.beside(values))
+        return changed.select_points(has_value(values))
 
-    def values_at(self, levels: Sequence[float]) -> Floats:
-        """The values laid out for another list of quantile levels."""
-        if tuple(levels) == self.levels:
-            return self.values
-        values = np.full((1 + len(levels), *self.values.shape[1:]), np.nan)
-        values[0] = self.values[0]
-        for layer, level in enumerate(levels, 1):
-            if level in self.levels:
-                values[layer] = self.values[1 + self.levels.index(level)]
-        return values
+    def outline(self) -> Self:
+        """All that says when forecasts were issued and how they were spaced, in a fraction of the room.
+
+        Each stretch of evenly spaced points becomes a run of just its first and last. Its values are 0 for
+        the variables that it has. Where no step was declared, `step` is minus the spacing.
+        """
+        if not len(self.valid):
+            return self
+        is_first = np.zeros(len(self.valid), bool)
+        is_first[self.first_points()] = True
+        gap = np.diff(self.valid, prepend=0)
+        begins = is_first | (gap <= 0)
+        begins[1:] |= (gap[1:] != gap[:-1]) & ~is_first[:-1]
+        first = np.flatnonzero(begins)
+        last = np.append(first[1:], len(begins)) - 1
+        runs = self.size.cumsum().searchsorted(first, "right")
+        spacing = np.where(last > first, gap[last], 0)
+        has_variable = np.logical_or.reduceat(~np.isnan(self.values), first, axis=1)
+        return replace(
+            self._subset(runs, np.full(len(runs), 2), np.column_stack([first, last]).ravel()),
+            step=np.where(self.step[runs] > 0, self.step[runs], -spacing),
+            values=np.where(has_variable, 0.0, np.nan).repeat(2, axis=1),
+            quantiles=Quantiles.none(len(self.values), 2 * len(runs)),
+        )
 
     def _subset(self, runs: Ints, size: Ints, points: Ints) -> Self:
-        return replace(
-            self,
-            model=self.model[runs],
-            sensor=self.sensor[runs],
-            version=self.version[runs],
-            issued=self.issued[runs],
-            step=self.step[runs],
-            size=size,
-            valid=self.valid[points],
-            values=self.values.take(points, axis=2),
+        return type(self)(
+            self.model[runs],
+            self.sensor[runs],
+            self.version[runs],
+            self.issued[runs],
+            self.step[runs],
+            size,
+            self.late_before[runs],
+            self.valid.take(points),
+            self.values.take(points, axis=1),
+            self.quantiles.of_points(points),
         )
+
+
+Batch = TypeVar("Batch", Readings, Forecasts)
+
+
+def _quantiles_of(facts: Sequence[Forecast], size: Ints, variables: Sequence[str]) -> Quantiles:
+    banded = [(run, fact.quantiles) for run, fact in enumerate(facts) if fact.quantiles]
+    if not banded:
+        return Quantiles.none(len(variables), int(size.sum()))
+    # A list for each run and level, holding a value for each of the run's points.
+    lists = [(run, level, band) for run, band in banded for level in sorted(set().union(*band.values()))]
+    runs = np.array([run for run, _, _ in lists], np.int64)
+    point = ranges((size.cumsum() - size)[runs], size[runs])
+    level = np.array([level for _, level, _ in lists], float).repeat(size[runs])
+    values = np.full((len(variables), len(point)), np.nan)
+    for row, variable in zip(values, variables, strict=True):
+        _fill(row, size[runs], [band.get(variable, {}).get(level) for _, level, band in lists])
+    order = point.argsort(kind="stable")
+    quantiles = Quantiles(int(size.sum()), point[order], level[order], values[:, order])
+    return quantiles.keep(has_value(quantiles.values))
 
 
 def _fill(column: Ints | Floats, size: Ints, lists: Sequence[Sequence[Any] | None]) -> None:

@@ -43,6 +43,31 @@ class Duration(int):
         return (self.text,)
 
 
+class Moment(int):
+    """A time in the settings, which remembers how it was written. Without a zone, it is in UTC.
+
+    >>> Moment("1970-01-02") == Moment("1970-01-02T01:00+01:00") == DAY
+    True
+    """
+
+    text: str
+
+    def __new__(cls, written: str) -> "Moment":
+        try:
+            parsed = datetime.fromisoformat(written)
+        except ValueError:
+            raise ValueError(
+                f"{written[:40]!r} is not a time; write 2027-01-03 or 2027-01-03T08:00Z"
+            ) from None
+        since_1970 = parsed.replace(tzinfo=parsed.tzinfo or UTC) - EPOCH
+        moment = super().__new__(cls, since_1970 // timedelta(milliseconds=1))
+        moment.text = written
+        return moment
+
+    def __getnewargs__(self) -> tuple[str]:  # type: ignore[override]
+        return (self.text,)
+
+
 def format_duration(milliseconds: int) -> str:
     """Write a duration in the largest unit that divides it.
 

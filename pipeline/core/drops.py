@@ -40,6 +40,10 @@ class Reason(StrEnum):
     NAME_TOO_LONG = "name_too_long", "use a shorter name, or raise limits.name_length"
     TOO_MANY_POINTS = "too_many_points", "send shorter forecasts, or raise limits.points"
     TOO_FAR_AHEAD = "too_far_ahead", "check the valid times and the step, or raise limits.horizon"
+    TOO_MANY_HORIZONS = (
+        "too_many_horizons",
+        "the points are stored, and are scored once models.NAME.step is right or limits.horizons is raised",
+    )
     TOO_MANY_QUANTILES = "too_many_quantiles", "keep to fewer levels, or raise limits.quantiles"
     TOO_MANY_SENSORS = "too_many_sensors", "narrow the topics, or raise limits.sensors"
     TOO_MANY_MODELS = "too_many_models", "put a redeployment in `version`, or raise limits.models"

@@ -8,6 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pipeline.core.clock import BEGINNING
+
 Kind = Literal["reading", "forecast"]
 
 NO_VALUE = -math.inf
@@ -38,6 +40,8 @@ class Forecast(Struct, array_like=True, tag="f", gc=False):
     quantiles: dict[str, dict[float, list[float | None]]] | None = None
     """By variable, then by level, strictly between 0 and 1."""
     version: str = ""
+    late_before: int = BEGINNING
+    """Its points up to this valid time had passed when they arrived."""
 
 
 Fact = Reading | Forecast

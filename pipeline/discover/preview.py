@@ -12,7 +12,7 @@ from pipeline.core.drops import Reason
 from pipeline.core.facts import Forecast, Reading
 from pipeline.decode import Decoded
 from pipeline.decode.times import LATEST
-from pipeline.engine.admission import screen_forecasts, screen_readings
+from pipeline.engine import out_of_range, screen
 from pipeline.settings import Settings
 
 
@@ -60,7 +60,8 @@ def _preview_readings(
     facts: list[Reading], settings: Settings, wall: int, oldest: int, preview: Preview
 ) -> None:
     stamped = [replace(fact, time=wall) if fact.time is None else fact for fact in facts]
-    receipt = screen_readings(Readings.of(stamped, settings.variables), settings, wall, oldest)
+    receipt = screen(Readings.of(stamped, settings.variables), settings, wall, oldest)
+    receipt.drop(Reason.OUT_OF_RANGE, out_of_range(receipt.batch.values, settings))
     preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     for fact, column in zip(facts, receipt.batch.values.T.tolist(), strict=True):
         if not all(map(math.isnan, column)):
@@ -73,18 +74,16 @@ def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int
     # Without an issue time, what is past depends on when the document comes, so every point is listed.
     issued = min(wall, min(fact.times or [LATEST]) - 1) if fact.issued is None else fact.issued
     batch = Forecasts.of([replace(fact, issued=issued)], settings.variables)
-    receipt = screen_forecasts(batch, settings, wall, oldest)
+    receipt = screen(batch, settings, wall, oldest)
     preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     kept = receipt.kept()
     points = []
-    for time, (values, *bands) in zip(
-        kept.valid.tolist(), kept.values.transpose(2, 0, 1).tolist(), strict=True
-    ):
+    levels, layers = kept.quantiles.layers()
+    by_point = kept.values.T.tolist(), layers.transpose(2, 0, 1).tolist()
+    for time, values, bands in zip(kept.valid.tolist(), *by_point, strict=True):
         point: dict[str, Any] = {"time": _iso(min(time, LATEST)), **_named(settings, values)}
         if bands:
-            point["quantiles"] = {
-                str(x): _named(settings, y) for x, y in zip(kept.levels, bands, strict=True)
-            }
+            point["quantiles"] = {str(x): _named(settings, y) for x, y in zip(levels, bands, strict=True)}
         points.append(point)
     if points:
         version = {"version": fact.version} if fact.version else {}

@@ -1,32 +1,21 @@
 """The checks that need no history, and the receipt that accounts for every value of a batch."""
 
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats, Ints, has_value
-from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.arrays import Bools, Floats, Ints
+from pipeline.core.batches import Batch, Forecasts, Names, Readings
 from pipeline.core.clock import BEGINNING, END, MINUTE, format_time
 from pipeline.core.drops import Reason
-from pipeline.core.facts import Fact, Forecast
+from pipeline.core.facts import NO_VALUE, Fact, Forecast
 from pipeline.settings import Settings
 
 CLOCK_SLACK = 5 * MINUTE
 """How far a stamp may lie ahead of the wall clock."""
 LARGEST_VALUE = 1e100
 """Squares of anything smaller can be summed without overflow."""
-PAST_LIMITS = {
-    Reason.NAME_TOO_LONG,
-    Reason.TOO_MANY_POINTS,
-    Reason.TOO_FAR_AHEAD,
-    Reason.TOO_MANY_QUANTILES,
-    Reason.TOO_MANY_SENSORS,
-    Reason.TOO_MANY_MODELS,
-}
-"""What the engine drops for these reasons, it would take under higher limits."""
-
-Batch = TypeVar("Batch", Readings, Forecasts)
 
 
 class Receipt(Generic[Batch]):
@@ -35,29 +24,31 @@ class Receipt(Generic[Batch]):
     def __init__(self, batch: Batch) -> None:
         self.batch: Batch = replace(batch, values=batch.values.copy())
         """A copy in which every dropped value is blank."""
-        self._given: Batch = batch
         self.dropped: dict[Reason, Ints] = {}
-        self.outliers: Floats | None = None
-        """Readings that are out of range. They are never scored, but they show a faulty sensor."""
-        self._values: Floats = (
-            self.batch.values[0] if isinstance(self.batch, Forecasts) else self.batch.values
-        )
+        self._given: Batch = batch
+        self._stored = self.batch.values.copy()
 
-    def drop(self, reason: Reason, which: Bools) -> None:
-        """Blank the values that a mask, by column or by variable and column, picks."""
-        if which.any() and (lost := which & ~np.isnan(self._values)).any():
+    def drop(self, reason: Reason, which: Bools, *, stored: Bools | bool = False) -> None:
+        """Blank the values that a mask, by column or by variable and column, picks.
+
+        Those that are `stored` stay in the history, where other settings may yet score them.
+        """
+        if not which.any():
+            return
+        if (lost := which & ~np.isnan(self.batch.values)).any():
             self.note(reason, self._by_row(lost))
             np.copyto(self.batch.values, np.nan, where=lost)
+        np.copyto(self._stored, np.nan, where=which & np.logical_not(stored))
 
     def drop_rows(self, reason: Reason, rows: Bools) -> None:
         if rows.any():
-            self.drop(reason, rows.repeat(self.batch.size) if isinstance(self.batch, Forecasts) else rows)
+            self.drop(reason, by_column(self.batch, rows))
 
     def note(self, reason: Reason, counts: Ints) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + counts
 
     def accepted(self) -> Ints:
-        return self._by_row(~np.isnan(self._values))
+        return self._by_row(~np.isnan(self.batch.values))
 
     def totals(self) -> dict[Reason, int]:
         return {reason: int(counts.sum()) for reason, counts in self.dropped.items()}
@@ -71,17 +62,20 @@ class Receipt(Generic[Batch]):
         return f"{values} at {format_time(int(batch.time[row]))}"
 
     def kept(self) -> Batch:
-        """All that the engine took from the batch. Storing this much is enough to restore it."""
-        if isinstance(self.batch, Forecasts):
-            return self.batch.select_points(has_value(self._values))
-        values = self._values if self.outliers is None else np.fmin(self._values, self.outliers)
-        return replace(self.batch, values=values).select(has_value(values))
+        """What belongs in the history, as it came."""
+        return self.batch.with_values(self._stored)
 
     def _by_row(self, flags: Bools) -> Ints:
         counts = np.asarray(flags.sum(axis=0))
         if isinstance(self.batch, Forecasts):
-            counts = np.asarray(np.diff(np.append(0, counts.cumsum())[self.batch.size.cumsum()], prepend=0))
+            running_count = np.append(0, counts.cumsum())
+            counts = np.asarray(np.diff(running_count[self.batch.size.cumsum()], prepend=0))
         return counts
+
+
+def by_column(batch: Readings | Forecasts, rows: Bools) -> Bools:
+    """A mask of rows as a mask of the columns of their values."""
+    return rows.repeat(batch.size) if isinstance(batch, Forecasts) else rows
 
 
 def check_fact(fact: Fact, settings: Settings) -> None:
@@ -109,57 +103,41 @@ def check_fact(fact: Fact, settings: Settings) -> None:
     raise ValueError(f"a {type(fact).__name__.lower()} of sensor {fact.sensor!r} {problem}")
 
 
-def screen_readings(
-    batch: Readings, settings: Settings, wall: int | Ints = END, oldest: int = BEGINNING
-) -> Receipt[Readings]:
-    receipt = Receipt(batch)
-    receipt.drop(Reason.NAME_TOO_LONG, _too_long(batch.sensor, settings))
-    receipt.drop(Reason.FUTURE, batch.time > wall + CLOCK_SLACK)
-    receipt.drop(Reason.EXPIRED, batch.time < oldest)
-    bounds = [variable.range or (-LARGEST_VALUE, LARGEST_VALUE) for variable in settings.variables.values()]
-    low, high = np.clip(bounds, -LARGEST_VALUE, LARGEST_VALUE).T[:, :, None]
-    values = receipt.batch.values
-    if (outside := (values < low) | (values > high)).any():
-        receipt.outliers = np.where(outside, values, np.nan)
-        receipt.drop(Reason.OUT_OF_RANGE, outside)
-    return receipt
-
-
-def screen_forecasts(
-    batch: Forecasts, settings: Settings, wall: int | Ints = END, oldest: int = BEGINNING
-) -> Receipt[Forecasts]:
+def screen(
+    batch: Batch, settings: Settings, wall: int | Ints = END, oldest: int = BEGINNING
+) -> Receipt[Batch]:
+    """Drop what no correction could mend. `wall` is when the rows arrived, or when each did."""
+    if isinstance(batch, Readings):
+        readings = Receipt(batch)
+        readings.drop(Reason.NAME_TOO_LONG, too_long(batch.sensor, settings))
+        readings.drop(Reason.FUTURE, batch.time > wall + CLOCK_SLACK)
+        readings.drop(Reason.EXPIRED, batch.time < oldest)
+        return readings
+    if (too_large := np.abs(batch.values) > LARGEST_VALUE).any():
+        batch = replace(batch, values=np.where(too_large, np.inf, batch.values))
+    if (too_large := np.abs(batch.quantiles.values) > LARGEST_VALUE).any():
+        values = np.where(too_large, np.inf, batch.quantiles.values)
+        batch = replace(batch, quantiles=replace(batch.quantiles, values=values))
     receipt = Receipt(batch)
     for names in (batch.model, batch.sensor, batch.version):
-        receipt.drop_rows(Reason.NAME_TOO_LONG, _too_long(names, settings))
+        receipt.drop_rows(Reason.NAME_TOO_LONG, too_long(names, settings))
     receipt.drop_rows(Reason.TOO_MANY_POINTS, batch.size > settings.limits.points)
     receipt.drop_rows(Reason.FUTURE, batch.issued > wall + CLOCK_SLACK)
-    lead = batch.valid - batch.issued.repeat(batch.size)
+    lead = batch.lead()
     receipt.drop(Reason.NOT_A_FORECAST, lead <= 0)
     receipt.drop(Reason.TOO_FAR_AHEAD, lead > int(settings.limits.horizon))
     receipt.drop(Reason.EXPIRED, batch.valid < oldest)
-    values = receipt.batch.values
-    values[np.abs(values) > LARGEST_VALUE] = np.inf
     return receipt
 
 
-def first_values(identity: Ints, values: Floats) -> tuple[Bools, Bools]:
-    """Mark the duplicates and the conflicts among values shaped (variables, rows), oldest row first.
-
-    >>> duplicate, conflict = first_values(np.array([4, 4, 4, 4]), np.array([[np.nan, 1, 1, 2]]))
-    >>> duplicate.tolist(), conflict.tolist()
-    ([[False, False, True, False]], [[False, False, False, True]])
-    """
-    duplicate, conflict = np.zeros((2, *values.shape), bool)
-    for variable, row in enumerate(values):
-        present = np.flatnonzero(~np.isnan(row))
-        _, first, group = np.unique(identity[present], return_index=True, return_inverse=True)
-        original = present[first][group]
-        repeated, same = present != original, row[present] == row[original]
-        duplicate[variable, present] = repeated & same
-        conflict[variable, present] = repeated & ~same
-    return duplicate, conflict
+def out_of_range(values: Floats, settings: Settings) -> Bools:
+    """Of readings, shaped (variables, readings)."""
+    bounds = [variable.range or (-LARGEST_VALUE, LARGEST_VALUE) for variable in settings.variables.values()]
+    low, high = np.clip(bounds, -LARGEST_VALUE, LARGEST_VALUE).T[:, :, None]
+    outside: Bools = ((values < low) | (values > high)) & (values != NO_VALUE)
+    return outside
 
 
-def _too_long(names: Names, settings: Settings) -> Bools:
+def too_long(names: Names, settings: Settings) -> Bools:
     longest = settings.limits.name_length
     return np.array([len(text) > longest for text in names.texts], bool)[names.codes]

@@ -2,31 +2,37 @@
 
 import numpy as np
 
-from pipeline.core.arrays import Ints, is_in, narrow
-from pipeline.engine.keys import key_of, split_key
+from pipeline.core.arrays import Ints
+from pipeline.core.shards import SLOTS
 
 
 class Cells:
-    """A cell keeps its number, and new ones go at the end, so cached sums stay valid."""
+    """A cell keeps its number, and new ones go at the end, so sums that were made earlier stay valid."""
 
     def __init__(self) -> None:
         self.slot: Ints = np.empty(0, np.int64)
         self.horizon: Ints = np.empty(0, np.int64)
         self.order: Ints = np.empty(0, np.int64)
         """The cells' numbers, sorted by slot and then horizon."""
-        self._sorted_keys: Ints = np.empty(0, np.int64)
+        self._numbers = np.empty(0, np.int32)
+        """By horizon * SLOTS + slot; -1 where there is no cell."""
 
     def __len__(self) -> int:
         return len(self.slot)
 
     def number(self, slot: Ints, horizon: Ints) -> Ints:
-        keys = key_of(slot, horizon)
-        place = self._sorted_keys.searchsorted(keys)
-        if not len(self) or (self._sorted_keys.take(place, mode="clip") != keys).any():
-            new = np.unique(keys[~is_in(keys, self._sorted_keys)])
-            every = np.concatenate([key_of(self.slot, self.horizon), new])
-            self.slot, self.horizon = split_key(every)
-            self.order = every.argsort(kind="stable")
-            self._sorted_keys = every[self.order]
-            place = self._sorted_keys.searchsorted(keys)
-        return narrow(self.order.take(place))
+        place = horizon * SLOTS + slot
+        if (missing := int(place.max(initial=-1)) + 1 - len(self._numbers)) > 0:
+            self._numbers = np.pad(self._numbers, (0, missing), constant_values=-1)
+        numbers = self._numbers.take(place)
+        if numbers.min(initial=0) < 0:
+            self._add(np.unique(place[numbers < 0]))
+            numbers = self._numbers.take(place)
+        return numbers.astype(np.int64)
+
+    def _add(self, places: Ints) -> None:
+        places = places[(places % SLOTS).argsort(kind="stable")]
+        self._numbers[places] = np.arange(len(self), len(self) + len(places))
+        self.slot = np.append(self.slot, places % SLOTS)
+        self.horizon = np.append(self.horizon, places // SLOTS)
+        self.order = np.lexsort((self.horizon, self.slot))

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.engine import Table
 from pipeline.engine.admission import LARGEST_VALUE
-from pipeline.engine.rollups import summarise
+from pipeline.engine.rollups import Table, summarise
 from pipeline.engine.scores import Totals, finish
 from pipeline.engine.sums import Accumulator
 from pipeline.settings import Model
@@ -31,9 +30,10 @@ def calculate_metrics(
     observed, forecast = (np.ascontiguousarray(values.reshape(-1, 2).T) for values in (observed, forecast))
     observed = np.where(abs(observed) <= LARGEST_VALUE, observed, np.nan)
     forecast = np.where(abs(forecast) <= LARGEST_VALUE, forecast, np.inf)
-    folder = Accumulator([], steps, np.array(thresholds, float))
-    folder.add(np.tile(np.arange(steps), samples), forecast[None], observed)
-    summary = summarise(Table(None, np.arange(1, steps + 1), finish(Totals.of(folder.sums, Model()))))
+    accumulator = Accumulator(np.array(thresholds, float))
+    accumulator.add(np.tile(np.arange(steps), samples), steps, forecast, observed)
+    assert accumulator.sums is not None
+    summary = summarise(Table(None, np.arange(1, steps + 1), finish(Totals.of(accumulator.sums, Model()))))
     scores, averages = summary.scores, summary.averages
     figures = {
         "r2_temperature": scores["r2"][0],

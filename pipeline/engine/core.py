@@ -1,30 +1,35 @@
-"""The engine's front: takes batches, routes them to shards and model_shards, and answers queries.
+"""The engine's front: takes batches, routes them to shards and models, and answers queries.
 
 Scores are a function of the set of facts and of `now`. Not thread-safe; a `Report` is, once returned.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats, Ints, groups, has_value
-from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.arrays import Floats, Ints
+from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, END, Duration
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Fact, Forecast, Reading
-from pipeline.engine.admission import Receipt, check_fact, screen_forecasts, screen_readings
-from pipeline.engine.model_shard import ModelShard, Pairs
-from pipeline.engine.model_state import ModelState
+from pipeline.core.shards import SLOTS
+from pipeline.core.work import Work, finish
+from pipeline.engine.admission import CLOCK_SLACK, Receipt, check_fact
+from pipeline.engine.api import Deployment, ForecastShard, Pairs, SensorShard, Slices
+from pipeline.engine.context import Context
+from pipeline.engine.history import History
+from pipeline.engine.ingest import Shards
 from pipeline.engine.rollups import DueCells, Report, window_label
-from pipeline.engine.sensor_index import SensorIndex
-from pipeline.engine.shard import Shard
-from pipeline.engine.timeline import Put
+from pipeline.engine.summation import Label, Summation
 from pipeline.settings import Pairing, Settings
 
 
 class Engine:
-    """Pairs and scores forecasts. Times are Unix milliseconds.
+    """Pairs and scores forecasts. Times are Unix milliseconds; a range holds start < time <= end.
 
     >>> engine = Engine()
     >>> engine.add([
@@ -37,16 +42,16 @@ class Engine:
     ('24h', 0.5)
     """
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(
+        self, settings: Settings | None = None, history: History | None = None, wall: int = END
+    ) -> None:
+        """With a history, it scores what that holds and adds to it. Without one, all is kept in memory."""
         self.settings = settings or Settings()
         self.variables = list(self.settings.variables)
-        self.sensors = SensorIndex(self.settings)
-        self.newest_reading: int | None = None
-        self.cutoff = BEGINNING
-        """Everything before this time has expired."""
         self.revision = 0
-        """Rises whenever facts or pairings may have changed, other than by expiry."""
-        self._models: dict[str, ModelState] = {}
+        """Rises whenever facts or pairings may have changed."""
+        self._context = Context(self.settings, history)
+        self._shards = Shards(self._context, min(wall + CLOCK_SLACK, END))
 
     # Taking facts in. `wall` is when the rows arrived (or each did); `oldest` the earliest time wanted.
 
@@ -67,128 +72,91 @@ class Engine:
         self, batch: Readings, wall: int | Ints = END, oldest: int = BEGINNING
     ) -> Receipt[Readings]:
         self.revision += 1
-        receipt = screen_readings(batch, self.settings, wall, oldest)
-        values, outliers = receipt.batch.values, receipt.outliers
-        wanted = has_value(values if outliers is None else np.fmin(values, outliers))
-        place = self.sensors.place(batch.sensor, wanted)
-        receipt.drop(Reason.TOO_MANY_SENSORS, place < 0)
-        duplicate, conflict = np.zeros((2, *values.shape), bool)
-        for shard, slot, rows in self.sensors.by_shard(place, wanted):
-            time = batch.time[rows]
-            duplicate[:, rows], conflict[:, rows] = shard.readings.add(slot, time, values[:, rows])
-            if outliers is not None:
-                repeated = np.logical_or(*shard.outliers.add(slot, time, outliers[:, rows]))
-                outliers[:, rows] = np.where(repeated, np.nan, outliers[:, rows])
-        if outliers is not None:
-            outliers[:, place < 0] = np.nan
-        receipt.drop(Reason.DUPLICATE, duplicate)
-        receipt.drop(Reason.CONFLICT, conflict)
-
-        new = has_value(values)
-        for shard, _, rows in self.sensors.by_shard(place, new):
-            for model_shard in self._ledgers_of(shard):
-                model_shard.readings_changed(batch.time[rows])
-        if new.any():
-            so_far = BEGINNING if self.newest_reading is None else self.newest_reading
-            self.newest_reading = int(batch.time[new].max(initial=so_far))
-        return receipt
+        return self._shards.add_readings(batch, wall, oldest)
 
     def add_forecasts(
         self, batch: Forecasts, wall: int | Ints = END, oldest: int = BEGINNING
     ) -> Receipt[Forecasts]:
         self.revision += 1
-        receipt = screen_forecasts(batch, self.settings, wall, oldest)
-        wanted = receipt.accepted() > 0
-        known = self._admit_models(batch.model, wanted)
-        receipt.drop_rows(Reason.TOO_MANY_MODELS, ~known)
-        place = self.sensors.place(batch.sensor, wanted & known)
-        receipt.drop_rows(Reason.TOO_MANY_SENSORS, place < 0)
-        duplicate, conflict = np.zeros((2, *batch.values.shape[1:]), bool)
-        for code, runs in groups(np.where(wanted & known & (place >= 0), batch.model.codes, -1)):
-            if code >= 0:
-                book = self._models[batch.model.texts[code]]
-                book.limit_levels(receipt, runs)
-                for shard, slot, rows in self.sensors.by_shard(place[runs]):
-                    book.add(shard, slot, receipt.batch, runs[rows], duplicate, conflict)
-        receipt.drop(Reason.DUPLICATE, duplicate)
-        receipt.drop(Reason.CONFLICT, conflict)
-        self._forget_empty_models()
-        return receipt
+        return self._shards.add_forecasts(batch, wall, oldest)
 
     def add_clock_offsets(self, batch: Readings) -> Readings:
         """Note how far live readings' stamps were from their arrival, and return the notes that are new."""
         self.revision += 1
-        short = np.array(
-            [len(name) <= self.settings.limits.name_length for name in batch.sensor.tolist()], bool
-        )
-        place = self.sensors.place(batch.sensor, short)
-        new = np.zeros(len(batch), bool)
-        for shard, slot, rows in self.sensors.by_shard(place, short):
-            marks = shard.clock_offsets.add(slot, batch.time[rows], batch.values[:, rows])
-            new[rows] = ~np.logical_or(*marks)[0]
-        return batch.select(new)
+        return self._shards.add_clock_offsets(batch)
 
     def set_pairing(self, sensor: str, pairing: Pairing | None) -> None:
-        """Give a known sensor the pairing of its source."""
-        shard, slot = self.sensors.locate(sensor)
-        if shard.pairings.get(slot) != pairing:
-            self.revision += 1
-            shard.pairings[slot] = pairing
-            for model_shard in self._ledgers_of(shard):
-                model_shard.reset()
+        """Give a sensor the pairing of its source, under each name that the corrections may give it."""
+        for _, name in self._context.corrections.trace("", sensor).names:
+            number, slot = divmod(self._context.sensors.numbers.get(name, -1), SLOTS)
+            shard = self._shards.sensors.get(number)
+            if shard and shard.pairings.get(slot) != pairing and (pairing or name == sensor):
+                self.revision += 1
+                shard.pairings[slot] = pairing
+                for pairer in self._shards.pairers_of(number):
+                    pairer.pairings_changed()
 
-    def expire(self, cutoff: int) -> list[str]:
-        """Drop all that is older than the cutoff, and return the sensors of which nothing is left."""
-        self.cutoff = cutoff
-        for book in self._models.values():
-            book.expire(cutoff)
-        self._forget_empty_models()
-        forgotten = []
-        for shard in self.sensors.shards:
-            last_valid = [model_shard.points.last_valid for model_shard in self._ledgers_of(shard)]
-            heard = np.vstack([shard.expire(cutoff), *last_valid]).max(axis=0)
-            for slot in np.flatnonzero(heard[: len(shard.names)] < cutoff).tolist():
-                if name := shard.names[slot]:
-                    self.set_pairing(name, None)
-                    self.sensors.forget(name)
-                    forgotten.append(name)
-        return forgotten
+    # Time passing.
 
-    def shelve(self, before: int, put: Put) -> None:
-        """Hand over the pages that are older than this. They are read back whenever they are needed."""
-        for shard in self.sensors.shards:
-            for log in shard.logs:
-                log.rows.shelve(before, put)
-        for book in self._models.values():
-            book.shelve(before, put)
+    def set_active_period(self, cutoff: int, wall: int = END) -> None:
+        """Series that were silent since before the cutoff leave the limits and `models`. No fact is lost."""
+        self._context.cutoff, self._context.clock_limit = cutoff, min(wall + CLOCK_SLACK, END)
+        self._shards.follow_clock()
 
-    # Queries.
+    def history_changed(self, start: int, end: int) -> None:
+        """Stored facts of this range were deleted or replaced."""
+        self.revision += 1
+        self._shards.forget(start, end)
+
+    def release_memory(self) -> None:
+        """Let go of the stored pages that were not used since the last call."""
+        for timeline in self._shards.timelines():
+            timeline.release()
+
+    # The state of the series.
+
+    @property
+    def cutoff(self) -> int:
+        """Where the active period begins."""
+        return self._context.cutoff
+
+    @property
+    def newest_reading(self) -> int | None:
+        return self._shards.newest_reading
+
+    @property
+    def sensors(self) -> list[str]:
+        """The active ones."""
+        shards = self._shards.sensors.values()
+        return [
+            name for shard in shards for name in compress(shard.names, self._shards.active(shard).tolist())
+        ]
 
     @property
     def models(self) -> list[str]:
-        return sorted(self._models)
+        """The active ones."""
+        return sorted(name for name, state in self._shards.models.items() if state.is_active)
+
+    @property
+    def all_models(self) -> list[str]:
+        """Also those that are only in the history."""
+        return sorted(self._shards.models)
 
     def step(self, model: str) -> int:
-        return self._models[model].step
+        return self._shards.models[model].step()
 
-    def versions(self, model: str) -> dict[str, tuple[int, int]]:
-        """The first and last issue time of each version of a model."""
-        return dict(self._models[model].versions)
+    def deployments(self, model: str) -> list[Deployment]:
+        """Those that have a version, oldest first: up to the last hundred at each sensor."""
+        return self._shards.models[model].deployments()
 
-    def model_shards(
-        self, model: str, sensors: Collection[str] | None = None
-    ) -> Iterator[tuple[ModelShard, list[int] | None]]:
-        """A model's model_shards, ready to be read, each with the slots of these sensors (None: all)."""
-        if model not in self._models:
-            return
-        places = [self.sensors.locate(name) for name in sensors or () if name in self.sensors]
-        for model_shard in list(self._models[model].model_shards.values()):
-            slots = (
-                None if sensors is None else [slot for shard, slot in places if shard is model_shard.shard]
-            )
-            if slots != []:
-                model_shard.use_step(self.step(model))
-                yield model_shard, slots
+    def sensor_shards(self, sensors: Collection[str] | None = None) -> list[SensorShard]:
+        """All, or those that hold any of these sensors."""
+        return [self._shards.sensors[number] for number in self._shards.numbers(sensors)]
+
+    def forecast_shards(self, model: str, sensors: Collection[str] | None = None) -> list[ForecastShard]:
+        return [pairer for pairer, _ in self._shards.pairers(model, sensors)]
+
+    # Sums, pairs and readings. With `sensors`, the fleet of a report is just those sensors.
 
     def reports(
         self,
@@ -199,44 +167,68 @@ class Engine:
     ) -> list[Report]:
         """A report for each model and window that has points due. The window None holds all up to `now`.
 
-        With `sensors`, the fleet of a report is just those sensors.
+        The settings' own windows are kept up to date between calls. Any other leaves nothing behind.
         """
         windows = self.settings.windows if windows is None else windows
-        lengths = [END - BEGINNING if window is None else int(window) for window in windows]
+        rolling = [int(window) for window in windows if window in self.settings.windows]
         reports = []
-        for model in self.models if models is None else sorted(self._models.keys() & models):
-            shards: list[list[DueCells]] = [[] for _ in windows]
-            for model_shard, slots in self.model_shards(model, sensors) if windows else ():
-                for found, cells in zip(shards, model_shard.due_cells(now, lengths, slots), strict=True):
-                    if cells is not None:
-                        found.append(cells)
+        for model in self.all_models if models is None else sorted(self._shards.models.keys() & models):
+            state = self._shards.models[model]
+            shards: dict[int | None, list[DueCells]] = defaultdict(list)
+            for pairer, slots in self._shards.pairers(model, sensors) if rolling else ():
+                if pairer.points.count(now - max(rolling), now):
+                    found = state.windows(pairer).due_cells(now, rolling, slots)
+                    for length, cells in zip(rolling, found, strict=True):
+                        shards[length] += [cells] if cells else []
+            for window in windows:
+                if shards[window]:
+                    reports.append(Report(model, window_label(window), state.step(), shards[window]))
+                elif window not in rolling:
+                    start = BEGINNING if window is None else now - window
+                    once = finish(self.period_reports(start, now, None, [model], sensors))
+                    reports += [replace(report, window=window_label(window)) for report in once]
+        return reports
+
+    def period_reports(
+        self,
+        start: int = BEGINNING,
+        end: int = END,
+        by: Slices | Literal["version"] | None = None,
+        models: Collection[str] | None = None,
+        sensors: Collection[str] | None = None,
+    ) -> Work[list[Report]]:
+        """A report for each model and slice that has points due in a range of valid time."""
+        reports = []
+        for model in self.all_models if models is None else sorted(self._shards.models.keys() & models):
+            slices: dict[Label, list[DueCells]] = defaultdict(list)
+            # All are made before the first pause, so that they share one step.
+            summations = [
+                (Summation(pairer), slots) for pairer, slots in self._shards.pairers(model, sensors)
+            ]
+            for summation, slots in summations:
+                for label, sums in (yield from summation.over_period(start, end, by, slots)).items():
+                    if cells := summation.due_cells(sums, slots):
+                        slices[label].append(cells)
+            order = dict.fromkeys(by.labels) if isinstance(by, Slices) else slices
+            step = summations[0][0].rules.step if summations else 0
             reports += [
-                Report(model, window_label(window), self.step(model), found)
-                for window, found in zip(windows, shards, strict=True)
-                if found
+                Report(model, "all", step, slices[label], label) for label in order if label in slices
             ]
         return reports
 
     def pairs(
         self, model: str, start: int = BEGINNING, end: int = END, sensors: Collection[str] | None = None
     ) -> Iterator[Pairs]:
-        """A model's points with start < valid <= end and their truths, shard by shard and in pieces."""
-        for model_shard, slots in self.model_shards(model, sensors):
-            yield from model_shard.pairs(start, end, slots)
+        """A model's points and their observations, shard by shard and in pieces."""
+        for pairer, slots in self._shards.pairers(model, sensors):
+            yield from pairer.pairs(start, end, slots)
 
     def readings(self, sensor: str, start: int = BEGINNING, end: int = END) -> tuple[Ints, Floats]:
-        """The times and values of a known sensor's readings with start < time <= end."""
-        shard, slot = self.sensors.locate(sensor)
-        return shard.readings.of_slot(slot, start, end)
-
-    def _admit_models(self, models: Names, wanted: Bools) -> Bools:
-        for name in (models.texts[code] for code in models[wanted].used()):
-            if name not in self._models and len(self._models) < self.settings.limits.models:
-                self._models[name] = ModelState(name, self.settings)
-        return np.array([name in self._models for name in models.texts], bool)[models.codes]
-
-    def _forget_empty_models(self) -> None:
-        self._models = {name: book for name, book in self._models.items() if book.model_shards}
-
-    def _ledgers_of(self, shard: Shard) -> list[ModelShard]:
-        return [book.model_shards[shard] for book in self._models.values() if shard in book.model_shards]
+        """The times of one sensor's readings, and their values shaped (variables, readings)."""
+        times, values = [np.empty(0, np.int64)], [np.empty((len(self.variables), 0))]
+        for shard in self.sensor_shards([sensor]):
+            for piece in shard.readings.pieces(start, end):
+                time, _, value = shard.readings.between(*piece, shard.slots_of([sensor]))
+                times.append(time)
+                values.append(value)
+        return np.concatenate(times), np.concatenate(values, axis=1)

@@ -7,9 +7,8 @@ import numpy as np
 
 from pipeline.core.arrays import Ints
 from pipeline.core.clock import BEGINNING
+from pipeline.core.shards import SLOTS
 
-SLOTS = 512
-"""Sensors in a shard. More would share numpy's overhead better; fewer would make a query cheaper."""
 SLOT_SHIFT = 52
 _ORIGINS: Ints = (np.arange(SLOTS) << SLOT_SHIFT) - BEGINNING
 

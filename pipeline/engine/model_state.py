@@ -1,88 +1,136 @@
-"""What is known of one model across shards: its model_shards, step, quantile levels and versions."""
+"""What is known of one model across shards: its step, quantile levels, deployments and rolling windows."""
+
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Ints, groups, has_value
+from pipeline.core.arrays import Bools, Floats, Ints
 from pipeline.core.batches import Forecasts
-from pipeline.core.clock import BEGINNING, END
-from pipeline.core.drops import Reason
-from pipeline.engine.admission import Receipt
-from pipeline.engine.model_shard import ModelShard
-from pipeline.engine.shard import Shard
-from pipeline.engine.steps import StepVotes
-from pipeline.engine.timeline import Put
-from pipeline.settings import Settings
-
-_VERSIONS_KEPT = 100
+from pipeline.core.clock import BEGINNING, END, HOUR
+from pipeline.engine.api import Deployment
+from pipeline.engine.context import Context
+from pipeline.engine.forecast_shard import Pairer
+from pipeline.engine.sensor_shard import Sensors
+from pipeline.engine.summaries import Summary, merge
+from pipeline.engine.windows import Windows
 
 
 class ModelState:
-    def __init__(self, name: str, settings: Settings) -> None:
-        self.model_shards: dict[Shard, ModelShard] = {}
-        self.versions: dict[str, tuple[int, int]] = {}
-        """The first and last issue time of the newest versions."""
-        self._name = name
-        self._settings = settings
-        self._census = StepVotes()
-        self._levels: set[float] = set()
+    def __init__(self, context: Context, name: str) -> None:
+        self.shards: dict[int, Pairer] = {}
+        self._context, self._name = context, name
+        self._windows: dict[int, Windows] = {}
+        self._levels: list[float] = []
+        self._step = 0
+        self._step_margin = 0
+        """By how many forecasts the commonest step led the next, less those that may have changed since."""
+        self._earlier: dict[int, Summary] = {}
+        """By shard: the summary of all that was issued before the running one begins."""
 
     @property
+    def is_active(self) -> bool:
+        return any(pairer.active().any() for pairer in self.shards.values())
+
+    def shard(self, sensors: Sensors) -> Pairer:
+        if sensors.number not in self.shards:
+            self.shards[sensors.number] = Pairer(self._context, self._name, sensors, self.step)
+            self.shards[sensors.number].held.follow_clock()
+        return self.shards[sensors.number]
+
+    def windows(self, pairer: Pairer) -> Windows:
+        """A new step or pairing starts them afresh, and so re-scores the history."""
+        number = pairer.sensors.number
+        if number not in self._windows or self._windows[number].summation.rules is not pairer.rules:
+            self._windows[number] = Windows(pairer)
+        return self._windows[number]
+
+    def add(self, pairer: Pairer, batch: Forecasts) -> None:
+        self._step_margin -= 2 * pairer.held.add(batch)
+        if batch.issued.min() <= pairer.held.summary.start:
+            self._earlier.pop(pairer.sensors.number, None)
+        if windows := self._windows.get(pairer.sensors.number):
+            windows.points_changed(batch.valid)
+
+    def readings_changed(self, shard: int, times: Ints) -> None:
+        if windows := self._windows.get(shard):
+            windows.readings_changed(times)
+
+    def follow_clock(self) -> None:
+        for number, pairer in self.shards.items():
+            if pairer.held.follow_clock():
+                self._step_margin = 0
+                self._earlier.pop(number, None)
+                if not pairer.active().any():
+                    self._windows.pop(number, None)
+
+    def forget(self, start: int, end: int, now: int) -> None:
+        """The history has changed in this range, other than by adding to it."""
+        self._step_margin, self._earlier = 0, {}
+        for number, pairer in self.shards.items():
+            pairer.held.forget(start, end)
+            if windows := self._windows.get(number):
+                reach = windows.summation.rules.look_back(pairer.longest_lead)
+                if end + reach > now - max(self._context.settings.windows):
+                    del self._windows[number]
+
     def step(self) -> int:
-        return int(self._settings.model(self._name).step or self._census.commonest())
+        """As set, else the commonest among the forecasts of the active period, with ties to the smaller."""
+        if step := self._context.settings.model(self._name).step:
+            return int(step)
+        if self._step_margin <= 0:
+            counts = _step_counts(pairer.held.summary.get() for pairer in self.shards.values())
+            counts = counts or _step_counts(map(self._last_active_period, self.shards.values()))
+            ranked = sorted(counts, key=lambda step: (-counts[step], step))
+            # A model whose every forecast is excluded has no step, and nothing to score by one.
+            self._step = ranked[0] if ranked else HOUR
+            self._step_margin = counts[self._step] - (counts[ranked[1]] if ranked[1:] else 0)
+        return self._step
 
-    def add(
-        self, shard: Shard, slot: Ints, batch: Forecasts, runs: Ints, duplicate: Bools, conflict: Bools
-    ) -> None:
-        """File these runs of a screened batch, and mark their repeated values in the two masks."""
-        if shard not in self.model_shards:
-            self.model_shards[shard] = ModelShard(self._name, shard, self._census, self._settings)
-        part = batch.select(runs)
-        alive = has_value(part.values[0])
-        part = part.select_points(alive)
-        marks = self.model_shards[shard].add(slot, part)
-        if any(mark.any() for mark in marks):
-            points = batch.points_of(runs)[alive]
-            duplicate[:, points], conflict[:, points] = marks
-        if any(part.version.texts):
-            self._note_versions(part.select_points(has_value(part.values[0])))
-
-    def limit_levels(self, receipt: Receipt[Forecasts], runs: Ints) -> None:
-        """Past the limit, further quantile levels are dropped; the forecasts themselves still count."""
-        batch = receipt.batch
-        for layer, level in enumerate(batch.levels, 1):
-            if level in self._levels:
-                continue
-            points = batch.points_of(runs)
-            if not (given := (~np.isnan(batch.values[layer][:, points])).sum(axis=0)).any():
-                continue
-            if len(self._levels) < self._settings.limits.quantiles:
-                self._levels.add(level)
+    def deployments(self) -> list[Deployment]:
+        """In order of their first issue. While sensors move to a new version one by one, two overlap."""
+        found: list[Deployment] = []
+        latest: dict[str, int] = {}
+        for first, last, version in sorted(
+            row for pairer in self.shards.values() for row in self._deployed(pairer)
+        ):
+            place = latest.get(version)
+            if place is not None and (place == len(found) - 1 or first <= found[place].last_issued):
+                found[place] = found[place]._replace(last_issued=max(last, found[place].last_issued))
             else:
-                lost = np.bincount(batch.run_of_point()[points], given, len(batch))
-                receipt.note(Reason.TOO_MANY_QUANTILES, lost.astype(np.int64))
-                batch.values[layer][:, points] = np.nan
+                latest[version] = len(found)
+                found.append(Deployment(version, first, last))
+        return found
 
-    def expire(self, cutoff: int) -> None:
-        self._census.expire(cutoff)
-        self.versions = {version: span for version, span in self.versions.items() if span[1] >= cutoff}
-        for model_shard in self.model_shards.values():
-            model_shard.expire(cutoff)
-        self.model_shards = {
-            shard: model_shard
-            for shard, model_shard in self.model_shards.items()
-            if len(model_shard.points.rows)
-        }
+    def admit_levels(self, level: Floats) -> Bools:
+        """Which of these quantile levels are within the limit."""
+        distinct, first = np.unique(level, return_index=True)
+        new = [one for one in distinct[first.argsort()].tolist() if one not in self._levels]
+        self._levels += new[: max(self._context.settings.limits.quantiles - len(self._levels), 0)]
+        return np.isin(level, self._levels)
 
-    def shelve(self, before: int, put: Put) -> None:
-        self._census.votes.shelve(before, put)
-        for model_shard in self.model_shards.values():
-            model_shard.points.shelve(before, put)
+    def _last_active_period(self, pairer: Pairer) -> Summary:
+        last = pairer.held.issues.last(BEGINNING, END)
+        if last is None:
+            return Summary()
+        return pairer.held.summary.between(last - self._context.settings.active_period, last)
 
-    def _note_versions(self, batch: Forecasts) -> None:
-        for code, runs in groups(batch.version.codes):
-            if version := batch.version.texts[code]:
-                first, last = self.versions.get(version, (END, BEGINNING))
-                issued = batch.issued[runs]
-                self.versions[version] = min(first, int(issued.min())), max(last, int(issued.max()))
-        if len(self.versions) > _VERSIONS_KEPT:
-            self.versions = dict(sorted(self.versions.items(), key=lambda item: item[1][1])[-_VERSIONS_KEPT:])
+    def _deployed(self, pairer: Pairer) -> Iterable[tuple[int, int, str]]:
+        summary, number = pairer.held.summary, pairer.sensors.number
+        if number not in self._earlier:
+            self._earlier[number] = Summary(deployments=summary.between(BEGINNING, summary.start).deployments)
+        both = [self._earlier[number], Summary(deployments=summary.get().deployments)]
+        _, version, first, last = merge(both).deployments
+        named = version != ""
+        return zip(first[named].tolist(), last[named].tolist(), version[named].tolist(), strict=True)
+
+
+def _step_counts(summaries: Iterable[Summary]) -> Counter[int]:
+    counts = Counter[int]()
+    for summary in summaries:
+        _, step, count = summary.steps
+        distinct, which = np.unique(step, return_inverse=True)
+        counts.update(
+            dict(zip(distinct.tolist(), np.bincount(which, count).astype(int).tolist(), strict=True))
+        )
+    return counts

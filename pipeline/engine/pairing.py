@@ -1,38 +1,18 @@
 """Finds, for each point and variable, the reading that it is judged by and those of its baselines."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, groups, stable_order
-from pipeline.core.clock import DAY, HOUR, MINUTE
-from pipeline.engine.keys import SLOT_SHIFT, SLOTS, key_of
+from pipeline.core.clock import DAY
+from pipeline.core.facts import NO_VALUE
+from pipeline.core.shards import SLOTS
+from pipeline.engine.api import Rule
+from pipeline.engine.keys import SLOT_SHIFT, key_of
 from pipeline.engine.timeline import Timeline
-from pipeline.settings import Pairing
 
 _BEFORE_ALL, _AFTER_ALL = [-(1 << 62)], [1 << 62]
-
-
-@dataclass(frozen=True, slots=True)
-class Rule:
-    """A pairing method, with how far before and after a time it may look."""
-
-    method: str
-    back: int
-    ahead: int = 0
-
-    @classmethod
-    def of(cls, pairing: Pairing, step: int) -> "Rule":
-        if pairing.method == "mean":
-            return cls("mean", step)
-        default = HOUR if pairing.method == "previous" else min(step // 2, 30 * MINUTE)
-        tolerance = default if pairing.tolerance is None else int(pairing.tolerance)
-        return cls(pairing.method, tolerance, tolerance if pairing.method == "nearest" else 0)
-
-    @classmethod
-    def persistence(cls, step: int) -> "Rule":
-        return cls("previous", max(step, HOUR))
 
 
 def look_up(
@@ -48,6 +28,9 @@ def look_up(
     `nearest` passes over readings at or before `after`, and those later than `until`.
     """
     held_time, held_slot, held = readings.around(time, rule.back, rule.ahead)
+    has_gaps = (held == NO_VALUE).any()
+    if has_gaps and rule.method != "previous":
+        held = np.where(held == NO_VALUE, np.nan, held)
     found = np.full((len(held), len(time)), np.nan)
     keys = key_of(slot, time)
     for variables, series in _series(held_time, held_slot, held):
@@ -67,6 +50,8 @@ def look_up(
             latest += later
             usable |= later
         series.values.take(latest * usable, axis=1, out=found[variables], mode="clip")
+    if has_gaps:
+        found[found == NO_VALUE] = np.nan
     return found
 
 

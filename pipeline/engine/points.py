@@ -1,160 +1,162 @@
-"""One model's points for one shard's sensors. For each point and variable, the first value stands."""
+"""One model's points for one shard's sensors, and the outlines of the forecasts that they came in."""
 
 import numpy as np
 
-from pipeline.core.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    has_value,
-    is_in,
-    last_values,
-    narrow,
-    run_starts,
-    stable_order,
-)
-from pipeline.core.batches import Forecasts
+from pipeline.core.arrays import Bools, Ints, is_in, narrow, ranges, run_starts, stable_order
+from pipeline.core.batches import Forecasts, Names
 from pipeline.core.clock import BEGINNING
-from pipeline.engine.admission import first_values
-from pipeline.engine.cells import Cells
-from pipeline.engine.keys import SLOTS, key_of, split_key
-from pipeline.engine.recency import Recency
-from pipeline.engine.steps import UNDECLARED, StepVotes, horizon_of, infer_steps
-from pipeline.engine.timeline import Columns, Put, Timeline
+from pipeline.core.repeats import find_repeats, identity_of, may_repeat, without_repeats
+from pipeline.core.shards import SLOTS, TableKey
+from pipeline.engine.context import Context
+from pipeline.engine.keys import key_of
+from pipeline.engine.steps import UNDECLARED, infer_steps
+from pipeline.engine.summaries import RunningSummary, Summary
+from pipeline.engine.timeline import Columns, join, open_timeline, take
 
 
 class Points:
-    def __init__(self, variables: int, census: StepVotes) -> None:
-        self.rows = Timeline(np.empty(0, np.uint8), np.empty(0, np.uint8), np.empty((1, variables, 0)))
-        """Valid time, lead, cell, values."""
-        self.cells = Cells()
-        self.step = 0
-        """The step by which the cells' horizons were counted."""
-        self.levels: tuple[float, ...] = ()
-        """Only ever extended, so a page's layers of values are the forecast and the first of these."""
-        self.longest_lead = 0
-        self.last_valid: Ints = np.full((variables, SLOTS), BEGINNING)
-        self.recency = Recency()
-        """Of issue times."""
-        self._issues = Timeline(*np.empty((3, 0), np.uint8))
-        """Issue time, slot, declared step and longest lead of each run: the way to a known forecast."""
-        self._census = census
-
-    def add(self, slot: Ints, batch: Forecasts) -> tuple[Bools, Bools]:
-        """File what is new; mark the duplicates and the conflicts, and blank them in the batch."""
-        keys = key_of(slot, batch.issued)
-        distinct, forecast_of_run = np.unique(keys, return_inverse=True)
-        declared = np.full(len(distinct), UNDECLARED)
-        held_forecast, held_lead, held_values = self._held(slot, batch, distinct, declared)
-
-        # One number for each point that orders points by forecast, then by lead.
-        lead = batch.valid - batch.issued.repeat(batch.size)
-        forecast = forecast_of_run.repeat(batch.size)
-        self.longest_lead = max(self.longest_lead, int(lead.max()))
-        stride = self.longest_lead + 1
-        identity = np.concatenate([held_forecast * stride + held_lead, forecast * stride + lead])
-        ordered = np.sort(identity)
-        duplicate, conflict = np.zeros((2, *batch.values.shape[1:]), bool)
-        if (ordered[1:] == ordered[:-1]).any():
-            marks = first_values(identity, np.concatenate([held_values, batch.values[0]], axis=1))
-            duplicate, conflict = (mark[:, len(held_lead) :] for mark in marks)
-            np.copyto(batch.values, np.nan, where=duplicate | conflict)
-        new = has_value(batch.values[0])
-        runs = np.flatnonzero(np.logical_or.reduceat(new, batch.size.cumsum() - batch.size))
-        if len(runs):
-            grown = np.bincount(forecast_of_run[runs], minlength=len(distinct)) > 0
-            self._vote(distinct, grown, held_forecast, held_lead, declared, -1)
-            steps = batch.step[runs]
-            np.minimum.at(declared, forecast_of_run[runs], np.where(steps > 0, steps, UNDECLARED))
-            forecast = ordered // stride
-            self._vote(distinct, grown, forecast, ordered - forecast * stride, declared, 1)
-            self._file(slot[runs], batch.select_points(new))
-        return duplicate, conflict
-
-    def count_horizons_by(self, step: int) -> None:
-        old, self.cells, self.step = self.cells, Cells(), step
-
-        def recount(columns: Columns) -> Columns:
-            valid, lead, cell, values = columns
-            horizon = horizon_of(lead.astype(np.int64), step)
-            return valid, lead, self.cells.number(old.slot[cell], horizon), values
-
-        self.rows.rewrite(recount)
-
-    def current(self, now: int) -> Floats:
-        """Each cell's value for the step that holds `now`, shaped (variables, cells); else NaN."""
-        _, _, cell, values = self.rows.between(now - self.step, now)
-        return last_values(cell, np.where(np.isinf(values[0]), np.nan, values[0]), len(self.cells))
-
-    def reach_of_issues(self, start: int, end: int) -> int:
-        """The last valid time among the forecasts with start < issued <= end."""
-        issued, _, _, longest = self._issues.between(start, end)
-        return int((issued + longest).max(initial=BEGINNING))
-
-    def expire(self, cutoff: int) -> None:
-        self.rows.drop_before(cutoff)
-        self.recency.forget(self.last_valid.max(axis=0) < cutoff)
-        # An old issue stays while it has a point, but must not keep all those that came after it.
-        old = self._issues.between(BEGINNING, cutoff - 1)
-        alive = old[0] + old[3] >= cutoff
-        if 2 * alive.sum() < len(alive):
-            self._issues.drop_before(cutoff)
-            self._issues.add(*(column[alive] for column in old))
-
-    def shelve(self, before: int, put: Put) -> None:
-        self.rows.shelve(before, put)
-        self._issues.shelve(before, put)
-
-    def _file(self, slot: Ints, batch: Forecasts) -> None:
-        self.step = self.step or self._census.commonest()
-        given = batch.levels_given()
-        self.levels += tuple(level for level in given if level not in self.levels)
-        needed = self.levels[: max(map(self.levels.index, given), default=-1) + 1]
-        lead = batch.valid - batch.issued.repeat(batch.size)
-        cell = self.cells.number(slot.repeat(batch.size), horizon_of(lead, self.step))
-        self.rows.add(batch.valid, narrow(lead), cell, batch.values_at(needed))
-        leads = np.where(np.isnan(batch.values[0]), BEGINNING, lead)
-        longest = np.maximum.reduceat(leads, batch.size.cumsum() - batch.size, axis=1)
-        self._issues.add(batch.issued, narrow(slot), narrow(batch.step), narrow(longest.max(axis=0)))
-        self.recency.add(slot, batch.issued)
-        for last_valid, own in zip(self.last_valid, longest, strict=True):
-            np.maximum.at(last_valid, slot[own > 0], (batch.issued + own)[own > 0])
-
-    def _held(
-        self, slot: Ints, batch: Forecasts, distinct: Ints, declared: Ints
-    ) -> tuple[Ints, Ints, Floats]:
-        """The points already held of these forecasts, in order: index in `distinct`, lead, values.
-
-        Their declared steps are written into `declared`.
-        """
-        issued, held_slot, steps, longest = self._issues.at(
-            batch.issued[batch.issued <= self.recency.newest[slot]]
+    def __init__(self, context: Context, model: str, shard: int) -> None:
+        self.versions: list[str] = []
+        self._codes: dict[str, int] = {}
+        self._context = context
+        self.source = context.source(TableKey("forecasts", model, shard))
+        issue_source = context.source(TableKey("issues", model, shard))
+        nothing = Forecasts.of([], context.settings.variables)
+        self.rows = open_timeline(self._point_rows(nothing), self.source, self._load_points)
+        """Valid time, slot, lead, label (twice the version's code, plus 1 if late), values and quantiles."""
+        self.issues = open_timeline(self._issue_rows(nothing), issue_source, self._load_issues)
+        """Issue time, slot, first and last lead, step, version and variables of each run of an outline."""
+        self.summary = RunningSummary(
+            f"issues {shard} {model}",
+            self.issues,
+            issue_source,
+            self._summarise,
+            context.fingerprint,
+            needs_order=True,
         )
-        keys = key_of(held_slot, issued)
-        known = is_in(keys, distinct)
-        parts = [(np.empty(0, np.int64), np.empty(0, np.int64), batch.values[0, :, :0])]
-        if not known.any():
-            return parts[0]
-        issued, keys, steps = issued[known], keys[known], steps[known].astype(np.int64)
-        np.minimum.at(declared, distinct.searchsorted(keys), np.where(steps > 0, steps, UNDECLARED))
-        for valid, lead, cell, values in self.rows.pages_over(issued, issued + longest[known]):
-            point_issued = valid - lead
-            rows = np.flatnonzero((point_issued >= issued[0]) & (point_issued <= issued[-1]))
-            keys = key_of(self.cells.slot[cell[rows]], point_issued[rows])
-            wanted = is_in(keys, distinct)
-            parts.append(
-                (distinct.searchsorted(keys[wanted]), lead[rows[wanted]], values[0][:, rows[wanted]])
-            )
-        forecast, lead, values = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
-        order = stable_order(forecast)
-        return forecast[order], lead[order], values[:, order]
+        self.longest_lead = self.source.longest_lead() if self.source else 0
+        self._last_valid: Ints | None = None
 
-    def _vote(
-        self, distinct: Ints, voting: Bools, forecast: Ints, lead: Ints, declared: Ints, weight: int
-    ) -> None:
-        if not voting.all():
-            forecast, lead = forecast[voting[forecast]], lead[voting[forecast]]
-        if len(forecast):
-            firsts = run_starts(forecast)
-            last_valid = split_key(distinct[forecast[firsts]])[1] + np.maximum.reduceat(lead, firsts)
-            self._census.vote(last_valid, infer_steps(firsts, lead, declared[forecast[firsts]]), weight)
+    @property
+    def last_valid(self) -> Ints:
+        """Shaped (variables, slots)."""
+        if self._last_valid is None:
+            slot, variable, time = self.summary.get().last_valid
+            self._last_valid = np.full((len(self._context.settings.variables), SLOTS), BEGINNING)
+            self._last_valid[variable, slot] = time
+        return self._last_valid
+
+    def follow_clock(self) -> bool:
+        """Tells whether the summary now covers another range."""
+        if has_moved := self.summary.set_range(*self._context.summary_range(self.longest_lead)):
+            self._last_valid = None
+        return has_moved
+
+    def forget(self, start: int, end: int) -> None:
+        self.rows.forget(start, end)
+        self.issues.forget(start - self.longest_lead, end)
+        self.summary.reset()
+        self._last_valid = None
+
+    def repeats(self, batch: Forecasts) -> tuple[Bools, Bools] | None:
+        """The duplicates and the conflicts of a batch whose sensors' codes are slots; None if it can have none."""
+        known = self._known_runs(batch)
+        if not known.any() and not may_repeat(batch):
+            return None
+        valid, slot, lead, _, values, _ = self.rows.at(batch.valid[known.repeat(batch.size)])
+        held_forecast, forecast = key_of(slot, valid - lead), key_of(batch.sensor.codes, batch.issued)
+        held = np.flatnonzero(is_in(held_forecast, np.unique(forecast[known])))
+        identity = identity_of(
+            np.concatenate([slot[held], batch.sensor.codes.repeat(batch.size)]),
+            np.concatenate([valid[held], batch.valid]),
+            np.concatenate([lead[held], batch.lead()]),
+        )
+        duplicate, conflict = find_repeats(identity, np.concatenate([values[:, held], batch.values], axis=1))
+        return duplicate[:, len(held) :], conflict[:, len(held) :]
+
+    def add(self, batch: Forecasts) -> int:
+        """Take in points that repeat none. Returns the most forecasts whose step may have changed."""
+        issues = self._issue_rows(batch.outline())
+        issued, slot, _, last_lead, _, _, has_variable = issues
+        if self._last_valid is not None:
+            for last_valid, has in zip(self._last_valid, has_variable, strict=True):
+                np.maximum.at(last_valid, slot[has], (issued + last_lead)[has])
+        self.longest_lead = max(self.longest_lead, int(last_lead.max()))
+        self.summary.add(issues)
+        self.issues.add(issues)
+        self.rows.add(self._point_rows(batch))
+        return len(issued)
+
+    def _known_runs(self, batch: Forecasts) -> Bools:
+        """The runs that may belong to a forecast of which points are held."""
+        if self.source and self.source.is_corrected:
+            # An exclusion can take away a forecast's outline and leave some of its points.
+            return np.ones(len(batch), bool)
+        slot = batch.sensor.codes
+        issued, held_slot, *_ = self.issues.at(batch.issued[self.summary.may_hold(slot, batch.issued)])
+        return is_in(key_of(slot, batch.issued), np.sort(key_of(held_slot, issued)))
+
+    def _load_points(self, batches: list[Forecasts]) -> Columns:
+        return self._point_rows(without_repeats(Forecasts.join(batches)))
+
+    def _load_issues(self, batches: list[Forecasts]) -> Columns:
+        return join([self._issue_rows(batch) for batch in batches])
+
+    def _point_rows(self, batch: Forecasts) -> Columns:
+        label = narrow(2 * self._version_codes(batch.version)).repeat(batch.size) + batch.late()
+        slot = narrow(batch.sensor.codes).repeat(batch.size)
+        return batch.valid, slot, narrow(batch.lead()), label, batch.values, batch.quantiles
+
+    def _issue_rows(self, outline: Forecasts) -> Columns:
+        first, lead = outline.first_points(), outline.lead()
+        last = first + outline.size - 1
+        has_variable = ~np.isnan(outline.values[:, first]) | ~np.isnan(outline.values[:, last])
+        version = self._version_codes(outline.version)
+        slot = narrow(outline.sensor.codes)
+        return outline.issued, slot, lead[first], lead[last], outline.step, version, has_variable
+
+    def _version_codes(self, versions: Names) -> Ints:
+        codes = np.zeros(len(versions.texts), np.int64)
+        for used in versions.used():
+            if (text := versions.texts[used]) not in self._codes:
+                self._codes[text] = len(self.versions)
+                self.versions.append(text)
+            codes[used] = self._codes[text]
+        return codes[versions.codes]
+
+    def _summarise(self, issues: Columns) -> Summary:
+        issues = take(issues, stable_order(identity_of(issues[1], issues[0])))
+        issued, slot, first_lead, last_lead, step, version, has_variable = issues
+        slot = slot.astype(np.int64)
+        forecasts = run_starts(slot, issued)
+        steps = _steps_of(forecasts, first_lead, last_lead, step)
+        deployments = run_starts(slot, version)
+        names = np.array(Names(self.versions, version[deployments]).tolist(), str)
+        variable, row = np.nonzero(has_variable)
+        return Summary(
+            recent=(slot[forecasts], issued[forecasts]),
+            last_valid=(slot[row], variable, (issued + last_lead)[row]),
+            steps=(slot[forecasts], steps, np.ones_like(steps)),
+            deployments=(
+                slot[deployments],
+                names,
+                issued[deployments],
+                np.maximum.reduceat(issued, deployments),
+            ),
+        )
+
+
+def _steps_of(firsts: Ints, first_lead: Ints, last_lead: Ints, step: Ints) -> Ints:
+    """The step of each forecast, from the rows of its outline. `firsts` says where each forecast begins."""
+    declared = np.minimum.reduceat(np.where(step > 0, step, UNDECLARED), firsts)
+    runs = np.diff(firsts, append=len(step))
+    forecast = np.arange(len(firsts)).repeat(runs)
+    spacing = np.maximum(-step, 0)
+    points = np.where(spacing > 0, (last_lead - first_lead) // np.maximum(spacing, 1), 0) + 1
+    # Two points show the spacing of a single run. Several runs may interleave, so all their points count.
+    points = np.where(runs[forecast] > 1, points, np.minimum(points, 2))
+    place_in_run = ranges(np.zeros_like(points), points)
+    lead = np.asarray(first_lead.repeat(points) + spacing.repeat(points) * place_in_run, np.int64)
+    forecast = forecast.repeat(points)
+    order = stable_order(identity_of(forecast, lead))
+    return infer_steps(run_starts(forecast), lead[order], declared)

@@ -1,7 +1,7 @@
 """From cells to a report: the fleet pools sensors, a summary averages horizons, an average variables."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,9 @@ from pipeline.core.arrays import Floats, Ints, run_starts
 from pipeline.core.batches import Names
 from pipeline.core.clock import Duration
 from pipeline.engine.scores import AVERAGED, SCORES, Totals, finish
-from pipeline.engine.sums import Field
+from pipeline.engine.sums import Field, reducer_of
 
-_COUNTS = {score.name for score in SCORES if score.is_count}
+_REDUCERS = {score.name: score.reducer for score in SCORES}
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,14 @@ class DueCells:
 
 @dataclass(frozen=True)
 class Report:
-    """One model over one window. The views are worked out when first read, and need no lock."""
+    """One model over one window or period. The views are worked out when first read, and need no lock."""
 
     model: str
     window: str
     step: int
     shards: Sequence[DueCells]
+    slice: str | int | None = None
+    """Its label, where a period is sliced."""
 
     @cached_property
     def by_sensor_and_horizon(self) -> list[Table]:
@@ -71,16 +73,7 @@ class Report:
         horizons = np.unique(np.concatenate([cells.horizon for cells in self.shards]))
         places = [horizons.searchsorted(cells.horizon) for cells in self.shards]
 
-        def pool(column: Callable[[Totals], Floats]) -> Floats:
-            return _pool((column(cells.totals) for cells in self.shards), places, len(horizons))
-
-        totals = replace(
-            self.shards[0].totals,
-            sums=pool(lambda part: part.sums),
-            squared_error=pool(lambda part: part.squared_error[None])[0],
-            squared_observed=pool(lambda part: part.squared_observed[None])[0],
-            has_spread=pool(lambda part: part.has_spread[None])[0],
-        )
+        totals = _pooled([cells.totals for cells in self.shards], places, len(horizons))
         return Table(None, horizons, finish(totals))
 
     @cached_property
@@ -102,14 +95,16 @@ def window_label(window: Duration | None) -> str:
 
 @np.errstate(all="ignore")
 def summarise(table: Table) -> Table:
-    """The plain mean of each score over the horizons where it is defined. Counts add up."""
+    """Each score over the horizons where it is defined, by the score's reducer."""
     assert table.horizon is not None
     firsts = run_starts(table.sensor.codes) if table.sensor else np.array([0])
     sizes = np.diff(firsts, append=len(table))
     scores = {}
     for name, values in table.scores.items():
         total = np.add.reduceat(values, firsts, axis=1)
-        if name in _COUNTS:
+        if _REDUCERS[name] == "max":
+            scores[name] = np.fmax.reduceat(values, firsts, axis=1)
+        elif _REDUCERS[name] == "sum":
             scores[name] = total
         elif np.isfinite(total).all():
             scores[name] = total / sizes
@@ -124,13 +119,16 @@ def summarise(table: Table) -> Table:
     return Table(table.sensor[firsts] if table.sensor else None, None, scores)
 
 
-def _pool(parts: Iterable[Floats], places: Sequence[Ints], size: int) -> Floats:
-    """Add up arrays shaped (fields, variables, cells) by horizon. Only some may have the quantile fields."""
-    pooled, fields = None, 0
+def _pooled(parts: Sequence[Totals], places: Sequence[Ints], size: int) -> Totals:
+    """Combine the cells that share a place. Only some parts may have the quantile fields."""
+    fields, variables = max(len(part.sums) for part in parts), parts[0].sums.shape[1]
+    sums = np.zeros((fields, variables, size))
+    squared_error, squared_observed, has_spread = np.zeros((3, variables, size))
     for part, place in zip(parts, places, strict=True):
-        pooled = np.zeros((len(Field), part.shape[1], size)) if pooled is None else pooled
-        fields = max(fields, len(part))
-        for row in np.ndindex(part.shape[:2]):
-            np.add.at(pooled[row], place, part[row])
-    assert pooled is not None
-    return pooled[:fields]
+        for variable in range(variables):
+            for number, values in enumerate(part.sums[:, variable]):
+                reducer_of(number).at(sums[number, variable], place, values)
+            np.add.at(squared_error[variable], place, part.squared_error[variable])
+            np.add.at(squared_observed[variable], place, part.squared_observed[variable])
+            np.add.at(has_spread[variable], place, part.has_spread[variable])
+    return Totals(sums, squared_error, squared_observed, has_spread, parts[0].model)

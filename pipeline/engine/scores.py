@@ -1,4 +1,4 @@
-"""Every score, as a row of one table that the gauges, the JSON and the docs follow.
+"""Every score, as a row of one table that the gauges, the JSON, the page and the terminal follow.
 
 An error is forecast - observed. A formula may give NaN or infinity; both mean undefined.
 """
@@ -6,6 +6,7 @@ An error is forecast - observed. A formula may give NaN or infinity; both mean u
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -65,12 +66,22 @@ class Totals:
 @dataclass(frozen=True)
 class Score:
     name: str
+    label: str
+    """What the page and the terminal call it."""
     formula: Callable[[Totals], Floats]
     help: str
     unit_power: int = 0
     """1 if the score is in the variable's unit, 2 if in its square."""
-    is_count: bool = False
+    reducer: Literal["mean", "sum", "max"] = "mean"
+    """How a summary combines the horizons."""
+    style: Literal["plain", "signed", "percent"] = "plain"
+    digits: int = 2
+    """Shown after the decimal point."""
     applies: Callable[[Totals], bool] = lambda _: True
+
+    @property
+    def is_count(self) -> bool:
+        return self.reducer == "sum"
 
 
 def _adjusted_r2(t: Totals) -> Floats:
@@ -83,54 +94,64 @@ def _has_parameters(t: Totals) -> bool:
 
 
 def _has_quantiles(t: Totals) -> bool:
-    return len(t.sums) == len(Field)
+    return len(t.sums) > Field.QUANTILE_PAIRS
 
 
 # fmt: off
 SCORES = (
-    Score("due", lambda t: t[Field.DUE],
-          "Forecast points whose valid time is in the window.", is_count=True),
-    Score("pairs", lambda t: t.n,
-          "Due points that have a reading to be judged by.", is_count=True),
-    Score("nonfinite", lambda t: t[Field.NONFINITE],
-          "Due points that are NaN, infinite or over 1e100.", is_count=True),
-    Score("bias", lambda t: t[Field.ERROR] / t.n,
-          "Mean of forecast minus observed; above 0, forecasts run high.", 1),
-    Score("mae", lambda t: t[Field.ABSOLUTE_ERROR] / t.n,
+    Score("due", "due", lambda t: t[Field.DUE],
+          "Forecast points whose valid time is in the window.", reducer="sum", digits=0),
+    Score("pairs", "pairs", lambda t: t.n,
+          "Due points that have a reading to be judged by.", reducer="sum", digits=0),
+    Score("nonfinite", "not finite", lambda t: t[Field.NONFINITE],
+          "Due points that are NaN, infinite or over 1e100.", reducer="sum", digits=0),
+    Score("late", "late", lambda t: t[Field.LATE],
+          "Due points that had passed when they arrived, and are not scored.", reducer="sum", digits=0),
+    Score("bias", "bias", lambda t: t[Field.ERROR] / t.n,
+          "Mean of forecast minus observed; above 0, forecasts run high.", 1, style="signed"),
+    Score("mae", "MAE", lambda t: t[Field.ABSOLUTE_ERROR] / t.n,
           "Mean absolute error.", 1),
-    Score("mse", lambda t: t.mse,
+    Score("max_error", "max error", lambda t: np.where(t.n > 0, t[Field.LARGEST_ERROR], np.nan),
+          "Largest absolute error.", 1, reducer="max"),
+    Score("mse", "MSE", lambda t: t.mse,
           "Mean squared error.", 2),
-    Score("rmse", lambda t: np.sqrt(t.mse),
+    Score("rmse", "RMSE", lambda t: np.sqrt(t.mse),
           "Root mean squared error.", 1),
-    Score("rrmse", lambda t: np.sqrt(t.squared_error / t.squared_observed),
-          "RMSE relative to the root mean square of the observations."),
-    Score("rmsle", lambda t: np.sqrt(t[Field.SQUARED_LOG_ERROR] / t.n),
-          "Root mean squared error of log(1 + value)."),
-    Score("accuracy", lambda t: t[Field.HITS] / t.n,
-          "Share of pairs whose absolute error is under the variable's threshold."),
-    Score("r2", lambda t: t.r2,
+    Score("rrmse", "RRMSE", lambda t: np.sqrt(t.squared_error / t.squared_observed),
+          "RMSE relative to the root mean square of the observations.", digits=4),
+    Score("rmsle", "RMSLE", lambda t: np.sqrt(t[Field.SQUARED_LOG_ERROR] / t.n),
+          "Root mean squared error of log(1 + value).", digits=4),
+    Score("accuracy", "accuracy", lambda t: t[Field.WITHIN_THRESHOLD] / t.n,
+          "Share of pairs whose absolute error is under the variable's threshold.",
+          style="percent", digits=1),
+    Score("r2", "R2", lambda t: t.r2,
           "Share of the observations' variance that the forecasts explain."),
-    Score("adjusted_r2", _adjusted_r2,
-          "R2, adjusted for the model's number of features.", applies=lambda t: t.model.features is not None),
-    Score("error_variance", lambda t: t[Field.ERROR_SPREAD] / t.n,
+    Score("adjusted_r2", "adjusted R2", _adjusted_r2,
+          "R2, adjusted for the model's number of features.",
+          applies=lambda t: t.model.features is not None),
+    Score("error_variance", "error variance", lambda t: t[Field.ERROR_SPREAD] / t.n,
           "Population variance of the errors.", 2),
-    Score("observed_variance", lambda t: t[Field.OBSERVED_SPREAD] / t.n,
+    Score("observed_variance", "observed variance", lambda t: t[Field.OBSERVED_SPREAD] / t.n,
           "Population variance of the observations.", 2),
-    Score("aic", lambda t: (t.deviance + 2 * (t.model.parameters or 0)) / t.n,
+    Score("aic", "AIC", lambda t: (t.deviance + 2 * (t.model.parameters or 0)) / t.n,
           "Akaike information criterion per pair.", applies=_has_parameters),
-    Score("bic", lambda t: t.deviance + (t.model.parameters or 0) * np.log(t.n),
-          "Bayesian information criterion.", applies=_has_parameters),
-    Score("skill", lambda t: 1 - np.sqrt(t[Field.BESIDE_PERSISTENCE] / t[Field.PERSISTENCE]),
-          "1 - RMSE / RMSE of repeating the last reading; above 0, the model is better."),
-    Score("daily_skill", lambda t: 1 - np.sqrt(t[Field.BESIDE_DAILY] / t[Field.DAILY]),
-          "1 - RMSE / RMSE of repeating the latest known day; above 0, the model is better."),
-    Score("pinball", lambda t: t[Field.PINBALL] / t[Field.QUANTILE_PAIRS],
+    Score("bic", "BIC", lambda t: t.deviance + (t.model.parameters or 0) * np.log(t.n),
+          "Bayesian information criterion.", digits=0, applies=_has_parameters),
+    Score("skill", "skill", lambda t: 1 - np.sqrt(t[Field.MODEL_VS_PERSISTENCE] / t[Field.PERSISTENCE]),
+          "1 - RMSE / RMSE of repeating the last reading; above 0, the model is better.",
+          style="signed"),
+    Score("daily_skill", "daily skill", lambda t: 1 - np.sqrt(t[Field.MODEL_VS_DAILY] / t[Field.DAILY]),
+          "1 - RMSE / RMSE of repeating the latest known day; above 0, the model is better.",
+          style="signed"),
+    Score("pinball", "pinball", lambda t: t[Field.PINBALL] / t[Field.QUANTILE_PAIRS],
           "Mean pinball loss of the forecast quantiles.", 1, applies=_has_quantiles),
-    Score("coverage", lambda t: t[Field.COVERED] / t[Field.INTERVALS],
-          "Share of observations within the outermost quantiles.", applies=_has_quantiles),
-    Score("nominal_coverage", lambda t: t[Field.NOMINAL] / t[Field.INTERVALS],
-          "The coverage that the outermost quantiles claim.", applies=_has_quantiles),
-    Score("width", lambda t: t[Field.WIDTH] / t[Field.INTERVALS],
+    Score("coverage", "coverage", lambda t: t[Field.COVERED] / t[Field.INTERVALS],
+          "Share of observations within the outermost quantiles.", style="percent", digits=1,
+          applies=_has_quantiles),
+    Score("nominal_coverage", "claimed", lambda t: t[Field.NOMINAL] / t[Field.INTERVALS],
+          "The coverage that the outermost quantiles claim.", style="percent", digits=1,
+          applies=_has_quantiles),
+    Score("width", "width", lambda t: t[Field.WIDTH] / t[Field.INTERVALS],
           "Mean distance between the outermost quantiles.", 1, applies=_has_quantiles),
 )
 # fmt: on

@@ -5,85 +5,119 @@ Second moments are kept about the mean, and merged by Chan's formula. An error i
 """
 
 from collections.abc import Sequence
-from enum import IntEnum
+from enum import IntEnum, auto
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats, Ints
+from pipeline.core.arrays import Bools, Floats, Ints, run_starts
+from pipeline.core.quantiles import Quantiles
 
 Sums = Floats
-"""Shaped (fields, variables, cells). Cells that are missing at the end are empty."""
+"""Shaped (fields, variables, cells). Fields and cells that are missing at the end are 0."""
 
 
 class Field(IntEnum):
-    DUE = 0
-    NONFINITE = 1
-    PAIRS = 2
-    ERROR = 3
-    OBSERVED = 4
-    ERROR_SPREAD = 5
-    OBSERVED_SPREAD = 6
-    ABSOLUTE_ERROR = 7
-    SQUARED_LOG_ERROR = 8
-    HITS = 9
+    LARGEST_ERROR = 0
+    """The only one that merges as a maximum. All after it add up."""
+    DUE = auto()
+    NONFINITE = auto()
+    LATE = auto()
+    PAIRS = auto()
+    ERROR = auto()
+    OBSERVED = auto()
+    ERROR_SPREAD = auto()
+    """The sum of squares about the mean, as is the next."""
+    OBSERVED_SPREAD = auto()
+    ABSOLUTE_ERROR = auto()
+    SQUARED_LOG_ERROR = auto()
+    WITHIN_THRESHOLD = auto()
     # Squared errors of the model and of a baseline, over the pairs that they share.
-    BESIDE_PERSISTENCE = 10
-    PERSISTENCE = 11
-    BESIDE_DAILY = 12
-    DAILY = 13
-    # Held only for a model that sends quantiles.
-    QUANTILE_PAIRS = 14
-    PINBALL = 15
-    INTERVALS = 16
-    COVERED = 17
-    WIDTH = 18
-    NOMINAL = 19
+    MODEL_VS_PERSISTENCE = auto()
+    PERSISTENCE = auto()
+    MODEL_VS_DAILY = auto()
+    DAILY = auto()
+    # Held only where points have quantiles.
+    QUANTILE_PAIRS = auto()
+    PINBALL = auto()
+    INTERVALS = auto()
+    COVERED = auto()
+    WIDTH = auto()
+    NOMINAL = auto()
 
 
 _TOTALS = slice(Field.ERROR, Field.OBSERVED + 1)
 _SPREADS = slice(Field.ERROR_SPREAD, Field.OBSERVED_SPREAD + 1)
+_BASELINES = (Field.MODEL_VS_PERSISTENCE, Field.PERSISTENCE), (Field.MODEL_VS_DAILY, Field.DAILY)
+
+
+def reducer_of(field: int) -> np.ufunc:
+    return np.maximum if field == Field.LARGEST_ERROR else np.add
 
 
 class Accumulator:
     """Adds points to a merged copy of some sums. A term that does not count goes to a spare cell."""
 
-    def __init__(
-        self, bases: Sequence[Sums | None], cells: int, thresholds: Floats, levels: Sequence[float] = ()
-    ) -> None:
-        fields, variables = len(Field) if levels else Field.QUANTILE_PAIRS, len(thresholds)
-        self._thresholds, self._levels = thresholds[:, None], np.array(levels)[:, None, None]
-        self._offsets, self._spare = (np.arange(variables) * cells)[:, None], variables * cells
-        self._flat = np.empty((fields, self._spare + 1))
-        self._flat[:, -1] = 0
-        self.sums: Sums = self._flat[:, :-1].reshape(fields, variables, cells)
-        _merge_into(self.sums, [base for base in bases if base is not None])
+    def __init__(self, thresholds: Floats, bases: Sequence[Sums | None] = ()) -> None:
+        self._thresholds = thresholds[:, None]
+        self._bases = [base for base in bases if base is not None]
+        self._sums: Sums | None = None
+
+    @property
+    def sums(self) -> Sums | None:
+        """None if there were neither points nor sums to begin with."""
+        return merge(*self._bases) if self._sums is None else self._sums
 
     @np.errstate(all="ignore")
-    def add(self, cell: Ints, forecast: Floats, observed: Floats, baselines: Sequence[Floats] = ()) -> None:
-        """`forecast` has a layer for itself, then for the first few levels. The baselines are used up."""
-        self._index = cell + self._offsets
-        value = forecast[0]
-        error = value - observed
+    def add(
+        self,
+        cell: Ints,
+        cells: int,
+        forecast: Floats,
+        observed: Floats,
+        baselines: Sequence[Floats] = (),
+        quantiles: Quantiles | None = None,
+        late: Bools | None = None,
+    ) -> None:
+        """`cells` is how many there are. Overwrites `baselines`."""
+        self._make_room(len(Field) if quantiles else Field.QUANTILE_PAIRS, cells)
+        self._index: Ints = cell + self._offsets
+        error = forecast - observed
         paired = np.isfinite(error)
-        pairs = self._where(paired)
-        self._add(Field.DUE, self._where(value == value))
-        if (nonfinite := value == np.inf).any():
+        pairs, is_due = self._where(paired), ~np.isnan(forecast)
+        self._add(Field.DUE, self._where(is_due))
+        if (nonfinite := forecast == np.inf).any():
             self._add(Field.NONFINITE, self._where(nonfinite))
+        if late is not None and late.any():
+            self._add(Field.LATE, self._where(is_due & late))
         self._add_moments(pairs, error, observed)
         absolute = np.abs(error)
         self._add(Field.ABSOLUTE_ERROR, pairs, absolute)
-        self._add(Field.HITS, pairs, (absolute < self._thresholds).astype(float))
+        self._add(Field.LARGEST_ERROR, pairs, absolute)
+        self._add(Field.WITHIN_THRESHOLD, pairs, (absolute < self._thresholds).astype(float))
         # A value of -1 or less makes this NaN or infinite, and so undefined, for just as long as it is held.
-        self._add(Field.SQUARED_LOG_ERROR, pairs, _squared_gap(np.log1p(value), np.log1p(observed)))
+        self._add(Field.SQUARED_LOG_ERROR, pairs, _squared_gap(np.log1p(forecast), np.log1p(observed)))
 
         squared = np.square(error, out=absolute)
-        fields = (Field.BESIDE_PERSISTENCE, Field.PERSISTENCE), (Field.BESIDE_DAILY, Field.DAILY)
-        for baseline, (ours, theirs) in zip(baselines, fields, strict=False):
-            shared = self._where(paired & (baseline == baseline))
+        for baseline, (ours, theirs) in zip(baselines, _BASELINES, strict=False):
+            shared = self._where(paired & ~np.isnan(baseline))
             self._add(ours, shared, squared)
             self._add(theirs, shared, _squared_gap(baseline, observed))
-        if len(forecast) > 1:
-            self._add_quantiles(forecast[1:], observed, paired)
+        if quantiles:
+            self._add_quantiles(quantiles, observed, paired)
+
+    def _make_room(self, fields: int, cells: int) -> None:
+        if self._sums is not None:
+            if fields <= len(self._sums) and cells <= self._sums.shape[2]:
+                return
+            self._bases = [self._sums]
+        variables = len(self._thresholds)
+        fields, _, cells = np.max([(fields, variables, cells), *(base.shape for base in self._bases)], axis=0)
+        self._offsets, self._spare = (np.arange(variables) * cells)[:, None], variables * cells
+        self._flat = np.empty((fields, self._spare + 1))
+        self._flat[:, -1] = 0
+        self._sums = self._flat[:, :-1].reshape(fields, variables, cells)
+        _merge_into(self._sums, self._bases)
+        self._bases = []
 
     def _add_moments(self, pairs: Ints, error: Floats, observed: Floats) -> None:
         """The spread so far moves to the new mean, and the new terms are taken about that."""
@@ -100,31 +134,33 @@ class Accumulator:
         self._add(Field.ERROR_SPREAD, pairs, _squared_gap(means[0].take(pairs), error.ravel()))
         self._add(Field.OBSERVED_SPREAD, pairs, _squared_gap(means[1].take(pairs), observed.ravel()))
 
-    def _add_quantiles(self, quantiles: Floats, observed: Floats, paired: Bools) -> None:
+    def _add_quantiles(self, quantiles: Quantiles, observed: Floats, paired: Bools) -> None:
         """A point's pinball loss is the mean over its levels; its interval spans the outermost two."""
-        levels, given = self._levels[: len(quantiles)], np.isfinite(quantiles)
-        count = given.sum(axis=0)
-        miss = observed - quantiles
-        loss = np.maximum(levels * miss, (levels - 1) * miss).sum(axis=0, where=given) / count
+        first = run_starts(quantiles.point)
+        point, level, given = quantiles.point[first], quantiles.level, np.isfinite(quantiles.values)
+        miss = observed.take(quantiles.point, axis=1) - quantiles.values
+        loss = np.where(given, np.maximum(level * miss, (level - 1) * miss), 0)
+        count = np.add.reduceat(given, first, axis=1, dtype=np.int64)
+        self._index, observed, paired = self._index[:, point], observed[:, point], paired[:, point]
         scored = self._where(paired & (count > 0))
         self._add(Field.QUANTILE_PAIRS, scored)
-        self._add(Field.PINBALL, scored, loss)
+        self._add(Field.PINBALL, scored, np.add.reduceat(loss, first, axis=1) / count)
 
-        outermost = np.stack(
-            [np.where(given, levels, 1).argmin(axis=0), np.where(given, levels, 0).argmax(axis=0)]
-        )
-        low, high = np.take_along_axis(quantiles, outermost, axis=0)
+        entry = np.arange(len(level))
+        lowest = np.minimum.reduceat(np.where(given, entry, entry[-1]), first, axis=1)
+        highest = np.maximum.reduceat(np.where(given, entry, 0), first, axis=1)
+        low, high = (np.take_along_axis(quantiles.values, end, axis=1) for end in (lowest, highest))
         intervals = self._where(paired & (count > 1))
         self._add(Field.INTERVALS, intervals)
         self._add(Field.COVERED, intervals, ((low <= observed) & (observed <= high)).astype(float))
         self._add(Field.WIDTH, intervals, np.abs(high - low))
-        self._add(Field.NOMINAL, intervals, np.diff(levels.ravel()[outermost], axis=0))
+        self._add(Field.NOMINAL, intervals, level[highest] - level[lowest])
 
     def _where(self, counts: Bools) -> Ints:
         return (self._index if counts.all() else np.where(counts, self._index, self._spare)).ravel()
 
     def _add(self, field: Field, index: Ints, terms: Floats | float = 1.0) -> None:
-        np.add.at(self._flat[field], index, terms if isinstance(terms, float) else terms.ravel())
+        reducer_of(field).at(self._flat[field], index, terms if isinstance(terms, float) else terms.ravel())
 
 
 def _squared_gap(scratch: Floats, other: Floats) -> Floats:
@@ -139,18 +175,21 @@ def merge(*parts: Sums | None) -> Sums | None:
     given = [part for part in parts if part is not None]
     if len(given) < 2:
         return given[0] if given else None
-    merged = np.empty(max(part.shape for part in given))
+    merged = np.empty(np.max([part.shape for part in given], axis=0))
     _merge_into(merged, given)
     return merged
 
 
 def _merge_into(merged: Sums, parts: Sequence[Sums]) -> None:
-    held = parts[0].shape[2] if parts else 0
-    merged[:, :, :held], merged[:, :, held:] = parts[0] if parts else 0, 0
+    fields, _, cells = parts[0].shape if parts else (0, 0, 0)
+    merged[fields:], merged[:, :, cells:] = 0, 0
+    merged[:fields, :, :cells] = parts[0] if parts else 0
     for part in parts[1:]:
-        total = merged[:, :, : part.shape[2]]
+        total = merged[: len(part), :, : part.shape[2]]
         count, added = total[Field.PAIRS], part[Field.PAIRS]
-        apart = _squared_gap(total[_TOTALS] * added, part[_TOTALS] * count)
-        apart /= np.maximum(count * added * (count + added), 1)
-        total += part
-        total[_SPREADS] += apart
+        # Chan's term: the spread that lies between the two means.
+        between = _squared_gap(total[_TOTALS] * added, part[_TOTALS] * count)
+        between /= np.maximum(count * added * (count + added), 1)
+        np.maximum(total[Field.LARGEST_ERROR], part[Field.LARGEST_ERROR], out=total[Field.LARGEST_ERROR])
+        total[Field.DUE :] += part[Field.DUE :]
+        total[_SPREADS] += between

@@ -1,202 +1,318 @@
-"""A table kept in order of time, in pages of about equal size.
+"""A table kept in order of time, in pages.
 
 Rows may arrive in any order, at a cost that does not depend on how many are held: a page collects new
-rows unsorted until it is read or grows too large. Rows with the same time share a page and keep the
-order in which they came. Every range is open at its start and closed at its end.
+rows unsorted until it is read. Rows with the same time share a page and keep the order in which they
+came. Every range is open at its start and closed at its end.
 
-Old pages can be put on a shelf outside memory, which changes no answer.
+A `MemoryTimeline` holds all its rows. A `StoredTimeline` holds the pages that were read lately.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
+from operator import is_
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.core.arrays import Ints, ranges, stable_order
+from pipeline.core.arrays import Bools, Ints, ranges, stable_order
 from pipeline.core.clock import BEGINNING, END
+from pipeline.core.quantiles import Quantiles
+from pipeline.core.spans import Span
+from pipeline.engine.api import Extent
+from pipeline.engine.history import Source
 
-Columns = tuple[NDArray[Any], ...]
-"""The first column is the time. Rows run along each column's last axis.
-
-A column with three axes has layers, and a page holds only as many as its own rows need.
-"""
-Page = Columns | Callable[[], Columns]
-"""In memory, or on a shelf from which it is read anew for each use."""
-Put = Callable[[Columns], Page]
+Columns = tuple[Any, ...]
+"""The time, the slot, and further arrays or `Quantiles`. Rows run along an array's last axis."""
+Load = Callable[[list[Any]], Columns]
+"""Turns stored batches into rows, in any order."""
 
 PAGE_ROWS = 4096
-_LOOSE_PARTS = 24
+PIECE_ROWS = 50_000
+"""About as many rows are read between two pauses."""
+CACHED_BYTES = 12 << 20
+"""Of each stored table: enough for the pages at the present and at the far ends of the windows."""
+_UNSORTED_PARTS = 24
 
 
-class Timeline:
-    def __init__(self, *empty: NDArray[Any]) -> None:
-        """`empty` gives the columns that follow the time, with no rows."""
-        self._empty: Columns = (np.empty(0, np.int64), *empty)
+class Timeline(ABC):
+    def __init__(self, empty: Columns) -> None:
+        self._empty = empty
         self._starts: Ints = np.array([BEGINNING])
+        """Page i holds the times above `_starts[i]`, up to the next start."""
         self._sizes: Ints = np.array([0])
-        self._limits: Ints = np.array([2 * PAGE_ROWS])
-        """The size at which each page is split."""
-        self._pages: list[list[Page]] = [[]]
-        """Each is a sorted part, and the loose parts that came after it."""
-        self._added_from: dict[Hashable, int] = {}
-        self._put: Put = tuple
-        self._shelved_before = BEGINNING
-        """No page that starts earlier needs to be looked at by `shelve`."""
+        self._changed_from: dict[Hashable, int] = {}
 
-    def __len__(self) -> int:
-        return int(self._sizes.sum())
+    def add(self, columns: Columns) -> None:
+        if len(columns[0]):
+            self._note_change(int(columns[0].min()))
+            self._add(columns)
 
-    def add(self, *columns: NDArray[Any]) -> None:
-        order = stable_order(columns[0])
-        for watcher, time in self._added_from.items():
-            self._added_from[watcher] = int(columns[0].min(initial=time))
-        cuts = np.append(columns[0][order].searchsorted(self._starts), len(order))
-        added = np.diff(cuts)
-        self._sizes += added
-        # Backwards, because a split renumbers the pages after it.
-        for page in np.flatnonzero(added)[::-1].tolist():
-            self._pages[page].append(_take(columns, order[cuts[page] : cuts[page + 1]]))
-            if self._sizes[page] > self._limits[page]:
-                self._split(page)
-            elif len(self._pages[page]) > _LOOSE_PARTS:
-                self._sorted(page)
-
-    def added_from(self, watcher: Hashable) -> int:
-        """The earliest time of the rows that were added since this watcher last asked."""
-        earliest = self._added_from.get(watcher, BEGINNING)
-        self._added_from[watcher] = END
+    def changed_from(self, watcher: Hashable) -> int:
+        """The earliest time of the rows that changed since this watcher last asked."""
+        earliest = self._changed_from.get(watcher, BEGINNING)
+        self._changed_from[watcher] = END
         return earliest
 
-    def between(self, start: int, end: int) -> Columns:
-        first, last = self._starts.searchsorted((start, end), "right").tolist()
-        parts = []
-        for page in range(max(first - 1, 0), last):
-            columns = self._sorted(page)
-            low, high = columns[0].searchsorted((start, end), "right").tolist()
-            if low < high:
-                parts.append(tuple(column[..., low:high] for column in columns))
-        return self._join(parts)
+    def between(self, start: int, end: int, slots: Bools | None = None) -> Columns:
+        """The rows of a range, of these slots or all."""
+        return self._join([self._within(page, start, end, slots) for page in self._pages_over(start, end)])
 
     def around(self, times: Ints, before: int, after: int) -> Columns:
         """At least the rows within `before` and `after` of these times, without the long gaps."""
         start, end = int(times.min()) - before - 1, int(times.max()) + after
-        first, last = self._starts.searchsorted((start, end)).tolist()
-        if (last - first) * PAGE_ROWS <= 2 * len(times):
+        rows = self.count(start, end)
+        if rows <= 2 * len(times) + 2 * PAGE_ROWS or end - start <= 2 * (before + after):
             return self.between(start, end)
         times = np.sort(times)
-        gaps = np.flatnonzero(np.diff(times) > before + after + (end - start) // (last - first))
+        gaps = np.flatnonzero(np.diff(times) > before + after + (end - start) * PAGE_ROWS // rows)
         starts = [start, *(times[gaps + 1] - before - 1).tolist()]
         ends = [*(times[gaps] + after).tolist(), end]
         return self._join([self.between(*span) for span in zip(starts, ends, strict=True)])
 
     def at(self, times: Ints) -> Columns:
         """The rows that have exactly one of these times."""
+        self._update()
         times = np.unique(times)
-        cuts = np.append(times.searchsorted(self._starts), len(times))
+        cuts = np.append(times.searchsorted(self._starts, "right"), len(times))
         parts = []
-        for page in np.flatnonzero(np.diff(cuts)).tolist():
+        for page in np.flatnonzero(np.diff(cuts) * self._sizes).tolist():
             columns, wanted = self._sorted(page), times[cuts[page] : cuts[page + 1]]
             low, high = columns[0].searchsorted(wanted), columns[0].searchsorted(wanted, "right")
-            parts.append(_take(columns, ranges(low, high - low)))
+            parts.append(take(columns, ranges(low, high - low)))
         return self._join(parts)
 
-    def pages_over(self, starts: Ints, ends: Ints) -> Iterator[Columns]:
-        """Each page that overlaps any of these ranges, once."""
-        opened = np.bincount(self._starts.searchsorted(starts, "right") - 1, minlength=len(self._pages) + 1)
-        closed = np.bincount(self._starts.searchsorted(ends, "right"), minlength=len(self._pages) + 1)
-        return (self._sorted(page) for page in np.flatnonzero((opened - closed).cumsum()).tolist())
+    def cuts(self, start: int, end: int, rows: int) -> list[int]:
+        """Bounds of pages that divide a range into pieces of about so many rows, or of one page."""
+        pages = np.array(self._pages_over(start, end), np.int64)
+        sizes = self._sizes[pages]
+        piece = (sizes.cumsum() - sizes) // rows
+        return list(self._starts[pages[1:][np.diff(piece) > 0]].tolist())
 
-    def cuts(self, start: int, end: int, pages: int) -> list[int]:
-        """Times inside a range that divide it into pieces of at most about this many pages."""
-        first, last = self._starts.searchsorted((start + 1, end), "right").tolist()
-        return [time - 1 for time in self._starts[first + pages : last : pages].tolist()]
+    def pieces(self, start: int, end: int) -> Iterator[Span]:
+        """Ranges that hold all the rows of a range, each quick to read."""
+        if self._pages_over(start, end):
+            yield from pairwise([start, *self.cuts(start, end, PIECE_ROWS), end])
 
-    def extent(self, start: int, end: int) -> tuple[int, int, int] | None:
-        """The times of the first and last row in a range, and the number of rows in it."""
-        first, last = (self._starts.searchsorted((start, end), "right") - 1).clip(0).tolist()
-        skipped = int(self._sorted(first)[0].searchsorted(start, "right"))
-        reached = int(self._sorted(last)[0].searchsorted(end, "right"))
-        count = int(self._sizes[first:last].sum()) - skipped + reached
-        if count <= 0 or start >= end:
+    def count(self, start: int = BEGINNING, end: int = END) -> int:
+        """The rows in the pages that a range touches, found without reading them."""
+        self._update()
+        first, last = self._starts.searchsorted((start + 1, end)).tolist()
+        return int(self._sizes[max(first - 1, 0) : last].sum())
+
+    def bounds(self, start: int, end: int) -> Span:
+        """A range without the time at either end in which there surely is no row."""
+        pages = self._pages_over(start, end)
+        if not pages:
+            return end, end
+        return max(start, self._page_bounds(pages[0])[0]), min(end, self._page_bounds(pages[-1])[1])
+
+    def extent(self, start: int, end: int) -> Extent | None:
+        pages = self._pages_over(start, end)
+        filled = ((page, times) for page in pages if len(times := self._times(page, start, end)))
+        if (first := next(filled, None)) is None:
             return None
-        # Only the very first page can be empty, so the neighbouring page has the row.
-        if skipped == self._sizes[first]:
-            first, skipped = first + 1, 0
-        earliest = self._sorted(first)[0][skipped]
-        latest = self._sorted(last if reached else last - 1)[0][reached - 1]
-        return int(earliest), int(latest), count
+        filled = ((page, times) for page in pages[::-1] if len(times := self._times(page, start, end)))
+        last = next(filled)
+        between = int(self._sizes[first[0] + 1 : last[0]].sum())
+        rows = len(first[1]) + (between + len(last[1])) * (last[0] > first[0])
+        return Extent(int(first[1][0]), int(last[1][-1]), rows)
 
-    def drop_before(self, cutoff: int) -> None:
-        page = max(int(self._starts.searchsorted(cutoff, "right")) - 1, 0)
-        columns = self._sorted(page)
-        old = int(columns[0].searchsorted(cutoff))
-        if page or old:
-            self._pages[: page + 1] = [[tuple(column[..., old:] for column in columns)]]
-            self._starts = np.append(BEGINNING, self._starts[page + 1 :])
-            self._sizes = np.append(len(columns[0]) - old, self._sizes[page + 1 :])
-            self._limits = self._limits[page:]
+    def last(self, start: int, end: int) -> int | None:
+        """The time of the last row in a range."""
+        filled = (self._times(page, start, end) for page in self._pages_over(start, end)[::-1])
+        return next((int(times[-1]) for times in filled if len(times)), None)
 
-    def rewrite(self, change: Callable[[Columns], Columns]) -> None:
-        """Replace every page by a changed copy with the same times."""
-        self._empty = change(self._empty)
-        for page, parts in enumerate(self._pages):
-            if parts:
-                keep = self._put if callable(parts[0]) else tuple
-                parts[:] = [keep(change(self._sorted(page)))]
+    def forget(self, start: int, end: int) -> None:
+        """The history has changed in this range, other than by adding to it."""
+        self._note_change(start + 1)
 
-    def shelve(self, before: int, put: Put) -> None:
-        """Hand over the pages that end before this time, but for the first, where rows keep expiring.
+    def release(self) -> None:  # noqa: B027 (not every timeline has any)
+        """Let go of what can be read again and was not used since the last call."""
 
-        A late row waits beside its shelved page until that is sorted, and so costs no write of its own.
-        """
-        first = max(int(self._starts.searchsorted(self._shelved_before)), 1)
-        last = int(self._starts.searchsorted(before, "right")) - 1
-        for page in range(first, last):
-            if not callable(self._pages[page][0]):
-                self._pages[page] = [put(self._sorted(page))]
-        if first < last:
-            self._put, self._shelved_before = put, int(self._starts[last])
+    @abstractmethod
+    def _add(self, columns: Columns) -> None: ...
 
-    def _sorted(self, page: int) -> Columns:
-        parts = self._pages[page]
+    @abstractmethod
+    def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
+        """The page's rows: at least those of these slots."""
+
+    @abstractmethod
+    def _page_bounds(self, page: int) -> Span: ...
+
+    def _update(self) -> None:  # noqa: B027
+        """Bring the bounds and sizes of the pages up to date."""
+
+    def _note_change(self, earliest: int) -> None:
+        self._changed_from = {watcher: min(time, earliest) for watcher, time in self._changed_from.items()}
+
+    def _pages_over(self, start: int, end: int) -> list[int]:
+        self._update()
+        after, last = self._starts.searchsorted((start + 1, end)).tolist()
+        first = max(after - 1, 0)
+        return (np.flatnonzero(self._sizes[first:last]) + first).tolist() if start < end else []
+
+    def _times(self, page: int, start: int, end: int) -> Ints:
+        times: Ints = self._sorted(page)[0]
+        return times[slice(*times.searchsorted((start, end), "right"))]
+
+    def _within(self, page: int, start: int, end: int, slots: Bools | None) -> Columns:
+        columns = self._sorted(page, slots)
+        columns = take(columns, slice(*columns[0].searchsorted((start, end), "right").tolist()))
+        return columns if slots is None else take(columns, np.flatnonzero(slots[columns[1]]))
+
+    def _join(self, parts: Sequence[Columns]) -> Columns:
+        return join(parts) if parts else self._empty
+
+    def _merged(self, parts: list[Columns]) -> Columns:
+        """Replace a sorted part, and the unsorted ones after it, by one that is sorted."""
         if len(parts) > 1:
-            columns = self._join([_loaded(part) for part in parts])
-            parts[:] = [_take(columns, stable_order(columns[0]))]
-            self._shelved_before = min(self._shelved_before, int(self._starts[page]))
-        return _loaded(parts[0]) if parts else self._empty
+            parts[:] = [in_order(join(parts))]
+        return parts[0] if parts else self._empty
+
+
+class MemoryTimeline(Timeline):
+    def __init__(self, empty: Columns) -> None:
+        super().__init__(empty)
+        self._pages: list[list[Columns]] = [[]]
+        self._limits: Ints = np.array([2 * PAGE_ROWS])
+        """The size at which each page is split."""
+
+    def _add(self, columns: Columns) -> None:
+        order = stable_order(columns[0])
+        cuts = np.append(columns[0][order].searchsorted(self._starts, "right"), len(order))
+        added = np.diff(cuts)
+        self._sizes += added
+        # Backwards, because a split renumbers the pages after it.
+        for page in np.flatnonzero(added)[::-1].tolist():
+            self._pages[page].append(take(columns, order[cuts[page] : cuts[page + 1]]))
+            if self._sizes[page] > self._limits[page]:
+                self._split(page)
+            elif len(self._pages[page]) > _UNSORTED_PARTS:
+                self._sorted(page)
+
+    def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
+        return self._merged(self._pages[page])
+
+    def _page_bounds(self, page: int) -> Span:
+        time = self._sorted(page)[0]
+        return int(time[0]) - 1, int(time[-1])
 
     def _split(self, page: int) -> None:
         columns = self._sorted(page)
         time = columns[0]
         even = np.linspace(0, len(time), len(time) // PAGE_ROWS, endpoint=False).astype(int)
         cuts = [*np.unique(time.searchsorted(time[even])).tolist(), len(time)]
-        pieces = [tuple(column[..., low:high].copy() for column in columns) for low, high in pairwise(cuts)]
-        self._pages[page : page + 1] = [[piece] for piece in pieces]
-        self._starts = np.insert(self._starts, page + 1, time[cuts[1:-1]])
+        # Copies, since a view would keep the whole of the old page alive.
+        self._pages[page : page + 1] = [[take(columns, np.arange(low, high))] for low, high in pairwise(cuts)]
+        self._starts = np.insert(self._starts, page + 1, time[cuts[1:-1]] - 1)
         sizes = np.diff(cuts)
         self._sizes = np.concatenate([self._sizes[:page], sizes, self._sizes[page + 1 :]])
         # Rows of one time cannot be parted, so a page full of them must grow before it is tried again.
         limits = np.maximum(2 * PAGE_ROWS, sizes + sizes // 4)
         self._limits = np.concatenate([self._limits[:page], limits, self._limits[page + 1 :]])
 
-    def _join(self, parts: Sequence[Columns]) -> Columns:
-        if len(parts) < 2:
-            return parts[0] if parts else self._empty
-        return tuple(map(_concatenate, zip(*parts, strict=True)))
+
+class StoredTimeline(Timeline):
+    """Its pages are those of the history, which must be given every row that is added here."""
+
+    def __init__(self, empty: Columns, source: Source, load: Load) -> None:
+        super().__init__(empty)
+        self._source, self._load = source, load
+        self._stored_pages: list[Ints] = []
+        self._cache: dict[Span, list[Columns]] = {}
+        """The page that was used last comes last."""
+        self._used: set[Span] = set()
+
+    def forget(self, start: int, end: int) -> None:
+        super().forget(start, end)
+        self._cache = {span: page for span, page in self._cache.items() if span[1] <= start or span[0] >= end}
+
+    def release(self) -> None:
+        # To know that a page has no rows takes no room, and saves reading it again.
+        self._cache = {
+            span: page for span, page in self._cache.items() if span in self._used or not _bytes(page)
+        }
+        self._used = set()
+
+    def _add(self, columns: Columns) -> None:
+        time = columns[0]
+        first, last = int(time.min()), int(time.max())
+        for (start, end), parts in self._cache.items():
+            if start < last and first <= end and len(rows := np.flatnonzero((time > start) & (time <= end))):
+                parts.append(take(columns, rows))
+                if len(parts) > _UNSORTED_PARTS:
+                    parts[1:] = [join(parts[1:])]
+        self._shrink()
+
+    def _update(self) -> None:
+        stored = self._source.pages()
+        if len(stored) == len(self._stored_pages) and all(map(is_, stored, self._stored_pages)):
+            return
+        self._stored_pages = stored
+        starts, ends, sizes = np.concatenate(stored, axis=1)
+        # The pages of several tables may overlap. Each part of a page is then given the size of the whole.
+        self._starts = np.unique(np.concatenate([[BEGINNING], starts, ends]))
+        changes = np.zeros(len(self._starts), np.int64)
+        np.add.at(changes, self._starts.searchsorted(starts), sizes)
+        np.subtract.at(changes, self._starts.searchsorted(ends), sizes)
+        self._sizes = changes.cumsum()
+
+    def _page_bounds(self, page: int) -> Span:
+        return int(self._starts[page]), int(self._starts[page + 1])
+
+    def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
+        span = self._page_bounds(page)
+        if span not in self._cache and slots is not None:
+            return self._read(span, slots)
+        self._used.add(span)
+        is_new = span not in self._cache
+        self._cache[span] = [self._read(span, None)] if is_new else self._cache.pop(span)
+        if is_new:
+            self._shrink()
+        return self._merged(self._cache[span])
+
+    def _read(self, span: Span, slots: Bools | None) -> Columns:
+        batches = list(self._source.read(*span, slots))
+        columns = in_order(self._load(batches)) if batches else self._empty
+        return take(columns, slice(*columns[0].searchsorted(span, "right").tolist()))
+
+    def _shrink(self) -> None:
+        sizes = {span: size for span, parts in self._cache.items() if (size := _bytes(parts))}
+        excess = sum(sizes.values()) - CACHED_BYTES
+        for span in list(sizes)[:-2]:
+            if excess <= 0:
+                break
+            excess -= sizes[span]
+            del self._cache[span]
 
 
-def _loaded(part: Page) -> Columns:
-    return part() if callable(part) else part
+def open_timeline(empty: Columns, source: Source | None, load: Load) -> Timeline:
+    return StoredTimeline(empty, source, load) if source else MemoryTimeline(empty)
 
 
-def _concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    if parts[0].ndim == 3 and len(depths := set(map(len, parts))) > 1:
-        missing = [((0, max(depths) - len(part)), (0, 0), (0, 0)) for part in parts]
-        parts = [np.pad(*padding, constant_values=np.nan) for padding in zip(parts, missing, strict=True)]
-    return np.concatenate(parts, axis=-1)
+def take(columns: Columns, rows: Ints | slice) -> Columns:
+    def of(column: Any) -> Any:
+        if isinstance(column, Quantiles):
+            return column.of_points(rows)
+        return column[..., rows] if isinstance(rows, slice) else column.take(rows, axis=-1)
+
+    return tuple(map(of, columns))
 
 
-def _take(columns: Columns, rows: Ints) -> Columns:
-    return tuple(column.take(rows, axis=-1) for column in columns)
+def join(parts: Sequence[Columns]) -> Columns:
+    if len(parts) == 1:
+        return parts[0]
+    return tuple(
+        Quantiles.join(column) if isinstance(column[0], Quantiles) else np.concatenate(column, axis=-1)
+        for column in zip(*parts, strict=True)
+    )
+
+
+def in_order(columns: Columns) -> Columns:
+    time = columns[0]
+    return columns if (time[1:] >= time[:-1]).all() else take(columns, stable_order(time))
+
+
+def _bytes(parts: list[Columns]) -> int:
+    return sum(column.nbytes for part in parts for column in part)

@@ -39,19 +39,22 @@ def forecasts_frame(batch: Forecasts, settings: Settings) -> pl.DataFrame:
         "sensor": _texts(batch.sensor[run]),
         "issued": _times(batch.issued[run]),
         "time": _times(batch.valid),
-        **dict(zip(headings, map(_numbers, batch.values[0]), strict=True)),
+        **dict(zip(headings, map(_numbers, batch.values), strict=True)),
         "step": _texts(step[run]),
         "version": _texts(batch.version[run]),
     }
+    if (late := batch.late()).any():
+        columns["late"] = pl.Series(late)
+    levels, layers = batch.quantiles.layers()
     for row, heading in enumerate(headings):
-        columns |= _quantiles(f"{heading}_", batch.levels, batch.values[1:, row])
+        columns |= _quantiles(f"{heading}_", levels, layers[:, row])
     return pl.DataFrame(columns).sort("issued", "model", "sensor", "time", maintain_order=True)
 
 
 def pairs_frame(model: str, pairs: Pairs, settings: Settings) -> pl.DataFrame:
     """A row for each value that was scored."""
-    point, variable = np.nonzero((np.isfinite(pairs.forecast[0]) & ~np.isnan(pairs.observed)).T)
-    forecast, observed = pairs.forecast[:, variable, point], pairs.observed[variable, point]
+    point, variable = np.nonzero((np.isfinite(pairs.forecast) & ~np.isnan(pairs.observed)).T)
+    forecast, observed = pairs.forecast[variable, point], pairs.observed[variable, point]
     columns = [
         _texts(Names([model], np.zeros_like(point))),
         _texts(pairs.sensor[point]),
@@ -59,12 +62,13 @@ def pairs_frame(model: str, pairs: Pairs, settings: Settings) -> pl.DataFrame:
         _times(pairs.valid[point]),
         pairs.horizon[point].astype(np.int64),
         _texts(Names(list(settings.variables), variable)),
-        forecast[0],
+        forecast,
         observed,
-        forecast[0] - observed,
+        forecast - observed,
     ]
     named: dict[str, Any] = dict(zip(EMPTY_PAIRS.columns, columns, strict=True))
-    return pl.DataFrame(named | dict(_quantiles("", pairs.levels, forecast[1:])))
+    levels, layers = pairs.quantiles.layers()
+    return pl.DataFrame(named | dict(_quantiles("", levels, layers[:, variable, point])))
 
 
 def _headings(settings: Settings) -> list[str]:

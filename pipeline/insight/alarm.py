@@ -6,16 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.core.clock import HOUR
-from pipeline.engine import Engine
-from pipeline.engine.model_shard import ModelShard
-from pipeline.engine.timeline import Timeline
+from pipeline.core.work import Work
+from pipeline.engine import Engine, ForecastShard, TimeTable
 from pipeline.insight.baseline import REFERENCE_DAYS, Baseline
 from pipeline.insight.cusum import Cusum
 from pipeline.insight.faults import SensorHistory
 from pipeline.insight.hourly_history import HOURS, Day, HourlyHistory, HourlyValues, hour_of
 from pipeline.insight.hourly_readings import Hourly
 from pipeline.insight.results import Alarm, Episode
-from pipeline.insight.work import Work, resume, slices
 
 _BAND_OF_HORIZON = np.array([0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 2])
 """Horizons 1, 2 to 9 and the rest are judged apart, or the large errors of the last would hide the first."""
@@ -31,11 +29,11 @@ class Judgement:
 
 
 class ErrorHistory(HourlyHistory[Judgement]):
-    """Its hourly is the mean absolute error of each band of horizons."""
+    """Its hourly value is the mean absolute error of each band of horizons."""
 
-    def __init__(self, engine: Engine, model_shard: ModelShard, sensors: SensorHistory) -> None:
+    def __init__(self, engine: Engine, shard: ForecastShard, sensors: SensorHistory) -> None:
         super().__init__()
-        self._engine, self._model_shard, self._sensors = engine, model_shard, sensors
+        self._engine, self._shard, self._sensors = engine, shard, sensors
         thresholds = [variable.threshold for variable in engine.settings.variables.values()]
         self._thresholds = np.clip(thresholds, 1 / _LARGEST, _LARGEST).astype(np.float32)
         self._baseline: tuple[int, Baseline] | None = None
@@ -51,8 +49,8 @@ class ErrorHistory(HourlyHistory[Judgement]):
 
     def _answer(self, delay: int) -> tuple[list[Alarm], list[Episode]]:
         model, names, variables = (
-            self._model_shard.model,
-            self._model_shard.shard.names,
+            self._shard.model,
+            self._shard.sensors.names,
             self._engine.variables,
         )
         episodes, since = [], {}
@@ -69,21 +67,19 @@ class ErrorHistory(HourlyHistory[Judgement]):
         ]
         return alarms, episodes
 
-    def _sources(self) -> list[Timeline]:
-        return [self._model_shard.points.rows]
+    def _sources(self) -> list[TimeTable]:
+        return [self._shard.points]
 
     def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:
         shape = (end - start) // HOUR, _BANDS, self.width
         spare = shape[0] * _BANDS * self.width
         count, total = np.zeros((2, len(self._thresholds), spare + 1))
-        for low, high in slices(self._model_shard.points.rows, start, end):
-            if not resume(self._engine, self._model_shard):
-                break
-            for pairs in self._model_shard.pairs(low, high):
+        for low, high in self._shard.points.pieces(start, end):
+            for pairs in self._shard.pairs(low, high):
                 band, slot = _BAND_OF_HORIZON.take(pairs.horizon, mode="clip"), pairs.sensor.codes
                 cell = (hour_of(pairs.valid - start) * _BANDS + band) * self.width + slot
                 cell[slot >= self.width] = spare
-                for variable, error in enumerate(np.abs(pairs.forecast[0] - pairs.observed)):
+                for variable, error in enumerate(np.abs(pairs.forecast - pairs.observed)):
                     index = np.where(error < np.inf, cell, spare)
                     count[variable] += np.bincount(index, minlength=spare + 1)
                     total[variable] += np.bincount(index, error, spare + 1)

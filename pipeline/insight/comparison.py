@@ -11,15 +11,11 @@ import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, groups, run_starts, stable_order
 from pipeline.core.clock import BEGINNING, Duration
-from pipeline.engine import Engine
-from pipeline.engine.keys import SLOTS
-from pipeline.engine.model_shard import ModelShard
-from pipeline.engine.rollups import window_label
-from pipeline.engine.shard import Shard
-from pipeline.engine.steps import horizon_of
+from pipeline.core.shards import SLOTS
+from pipeline.core.work import Work
+from pipeline.engine import Engine, ForecastShard, SensorShard, horizon_of, window_label
 from pipeline.insight.results import Comparison, Verdict
 from pipeline.insight.significance import p_value
-from pipeline.insight.work import Work, reach, resume, slices
 
 LEVEL = 0.05
 _MOST_STRETCHES = 128
@@ -42,12 +38,12 @@ class PairedComparison:
         self._engine, self._models, self._window = engine, (model, champion), window
         self._watcher = PairedComparison, model, window
         self._step = 0
-        self._cache: dict[tuple[Shard, int, int], list[_Sums]] = {}
+        self._cache: dict[tuple[SensorShard, int, int], list[_Sums]] = {}
 
     def compare(self, now: int) -> Work[list[Comparison]]:
         start = BEGINNING if self._window is None else now - self._window
         rivals = self._rivals()
-        spans = [span for model_shards in rivals.values() if (span := _shared_span(model_shards, start, now))]
+        spans = [span for both in rivals.values() if (span := _shared_span(both, start, now))]
         if not spans:
             return []
         # With the finer step, models of different steps meet only where their leads agree.
@@ -63,48 +59,38 @@ class PairedComparison:
         stretches: list[list[_Sums]] = []
         for edge in range((first + shift - 1) // length * length - shift, last, length):
             stretches.append([])
-            for shard, model_shards in rivals.items():
+            for shard, both in rivals.items():
                 key = shard, max(edge, start), min(edge + length, now)
-                self._cache[key] = (
-                    cached[key] if key in cached else (yield from self._sum(model_shards, *key[1:]))
-                )
+                self._cache[key] = cached[key] if key in cached else (yield from self._sum(both, *key[1:]))
                 stretches[-1] += self._cache[key]
         return (yield from self._verdicts(stretches))
 
-    def _rivals(self) -> dict[Shard, tuple[ModelShard, ModelShard]]:
+    def _rivals(self) -> dict[SensorShard, tuple[ForecastShard, ForecastShard]]:
         ours, theirs = (
-            {model_shard.shard: model_shard for model_shard, _ in self._engine.model_shards(model)}
-            for model in self._models
+            {side.sensors: side for side in self._engine.forecast_shards(model)} for model in self._models
         )
-        return {shard: (model_shard, theirs[shard]) for shard, model_shard in ours.items() if shard in theirs}
+        return {shard: (side, theirs[shard]) for shard, side in ours.items() if shard in theirs}
 
     def _still_valid(
-        self, rivals: dict[Shard, tuple[ModelShard, ModelShard]]
-    ) -> dict[tuple[Shard, int, int], list[_Sums]]:
+        self, rivals: dict[SensorShard, tuple[ForecastShard, ForecastShard]]
+    ) -> dict[tuple[SensorShard, int, int], list[_Sums]]:
         changed = {
-            shard: min(model_shard.changed_from(self._watcher) for model_shard in model_shards)
-            for shard, model_shards in rivals.items()
+            shard: min(side.changed_from(self._watcher) for side in both) for shard, both in rivals.items()
         }
-        oldest = self._engine.cutoff + max(reach(self._engine, model)[0] for model in self._models)
         return {
             (shard, low, high): sums
             for (shard, low, high), sums in self._cache.items()
-            if oldest <= low and high < changed.get(shard, BEGINNING)
+            if high < changed.get(shard, BEGINNING)
         }
 
-    def _sum(self, model_shards: tuple[ModelShard, ModelShard], start: int, end: int) -> Work[list[_Sums]]:
+    def _sum(self, both: tuple[ForecastShard, ForecastShard], start: int, end: int) -> Work[list[_Sums]]:
         found, step = [], self._step
-        while start < end and all(resume(self._engine, model_shard) for model_shard in model_shards):
-            cut = min(
-                next(slices(model_shard.points.rows, start, end), (start, end))[1]
-                for model_shard in model_shards
-            )
+        while start < end:
+            cut = min(next(side.points.pieces(start, end), (start, end))[1] for side in both)
             # A cut must not part a step of time.
             high = min(-(-(cut + step // 2) // step) * step - step // 2, end)
-            if all(model_shard.points.rows.extent(start, high) for model_shard in model_shards):
-                found.append(
-                    _shared(*(_cases(model_shard, start, high, step) for model_shard in model_shards))
-                )
+            if all(side.points.extent(start, high) for side in both):
+                found.append(_shared(*(_cases(side, start, high, step) for side in both)))
             start = high
             yield
         return [sums for sums in found if sums]
@@ -153,23 +139,23 @@ def steps_a_stretch(steps: int) -> int:
     return 1 << (steps // _MOST_STRETCHES).bit_length()
 
 
-def _shared_span(model_shards: tuple[ModelShard, ModelShard], start: int, end: int) -> tuple[int, int] | None:
-    ours, theirs = (model_shard.points.rows.extent(start, end) for model_shard in model_shards)
+def _shared_span(both: tuple[ForecastShard, ForecastShard], start: int, end: int) -> tuple[int, int] | None:
+    ours, theirs = (side.points.extent(start, end) for side in both)
     if not ours or not theirs:
         return None
     first, last = max(ours[0], theirs[0]), min(ours[1], theirs[1])
     return min(first, last), max(first, last)
 
 
-def _cases(model_shard: ModelShard, start: int, end: int, step: int) -> tuple[Ints, Ints, Floats]:
+def _cases(side: ForecastShard, start: int, end: int, step: int) -> tuple[Ints, Ints, Floats]:
     """Each point's step of time and slot as one number, its horizon, and its absolute error."""
     parts = [
         (
             ((pairs.valid + step // 2 - 1) // step - start // step) * SLOTS + pairs.sensor.codes,
             horizon_of(pairs.valid - pairs.issued, step),
-            np.abs(pairs.forecast[0] - pairs.observed),
+            np.abs(pairs.forecast - pairs.observed),
         )
-        for pairs in model_shard.pairs(start, end)
+        for pairs in side.pairs(start, end)
     ]
     place, horizon, error = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
     return place, horizon, error

@@ -1,48 +1,28 @@
 """The front of the insights. Every answer is a function of the engine's facts and of `now`.
 
-What is kept between calls only saves work. Not thread-safe, and only one `Insights` may cusum an engine.
+What is kept between calls only saves work. Not thread-safe, and only one `Insights` may watch an engine.
 """
 
 from collections.abc import Sequence
 from operator import attrgetter
 
 from pipeline.core.clock import DAY, Duration
-from pipeline.engine import Engine
-from pipeline.engine.model_shard import ModelShard
-from pipeline.engine.shard import Shard
+from pipeline.core.work import Work, finish
+from pipeline.engine import Engine, ForecastShard, SensorShard
 from pipeline.insight.alarm import ErrorHistory
 from pipeline.insight.comparison import PairedComparison
 from pipeline.insight.diagnosis import diagnose
 from pipeline.insight.faults import SensorHistory
 from pipeline.insight.hourly_readings import LOOK_BACK
 from pipeline.insight.results import Alarm, Comparison, Diagnosis, Episode, Fault, Findings
-from pipeline.insight.work import Work, finish, reach
 
 
 class Insights:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._sensors: dict[Shard, SensorHistory] = {}
-        self._errors: dict[ModelShard, ErrorHistory] = {}
+        self._sensors: dict[SensorShard, SensorHistory] = {}
+        self._errors: dict[ForecastShard, ErrorHistory] = {}
         self._comparisons: dict[tuple[str, Duration | None], PairedComparison] = {}
-
-    def alarms(self, now: int) -> list[Alarm]:
-        """The state of each model, sensor and variable. One that is still learning is left out."""
-        return finish(self._review(now, self._models()))[0]
-
-    def episodes(self, now: int) -> list[Episode]:
-        return finish(self._review(now, self._models()))[1]
-
-    def faults(self, now: int) -> list[Fault]:
-        """The faults that are present."""
-        return [fault for fault in self.fault_episodes(now) if fault.end is None]
-
-    def fault_episodes(self, now: int) -> list[Fault]:
-        return finish(self._review(now, []))[2]
-
-    def comparisons(self, now: int, window: Duration | None = None) -> list[Comparison]:
-        """Each challenger against the champion, if one is set. The window None holds all up to `now`."""
-        return finish(self._compare(now, [window]))
 
     def diagnoses(self, now: int) -> list[Diagnosis]:
         return finish(diagnose(self._engine, self._models(), now))
@@ -88,7 +68,7 @@ class Insights:
 
     def _origin(self, look_back: int) -> int:
         """Where history starts. It moves in leaps of some days, since each means judging all days again."""
-        leap = max(self._engine.settings.retention // DAY // 7, 1) * DAY
+        leap = max(self._engine.settings.active_period // DAY // 7, 1) * DAY
         return -(-(self._engine.cutoff + look_back) // leap) * leap
 
     def _compare(self, now: int, windows: Sequence[Duration | None]) -> Work[list[Comparison]]:
@@ -106,23 +86,22 @@ class Insights:
 
     def _review(self, now: int, models: list[str]) -> Work[tuple[list[Alarm], list[Episode], list[Fault]]]:
         engine = self._engine
-        held = {model_shard for model in engine.models for model_shard, _ in engine.model_shards(model)}
-        self._errors = {
-            model_shard: errors for model_shard, errors in self._errors.items() if model_shard in held
-        }
+        held = {shard for model in engine.models for shard in engine.forecast_shards(model)}
+        self._errors = {shard: errors for shard, errors in self._errors.items() if shard in held}
         # Everything is rewound at one moment, so that errors are never judged beside outdated readings.
-        shards, watched = list(engine.sensors.shards), []
+        shards, watched = engine.sensor_shards(), []
         for shard in shards:
             sensors = self._sensors.setdefault(shard, SensorHistory(shard, engine.settings))
-            sensors.rewind(sensors.changed_from(), self._origin(LOOK_BACK), now, len(shard.names))
+            sensors.rewind(shard.changed_from(Insights), self._origin(LOOK_BACK), now, len(shard.names))
         for model in models:
-            back, ahead = reach(engine, model)
-            for model_shard, _ in engine.model_shards(model):
-                fresh = ErrorHistory(engine, model_shard, self._sensors[model_shard.shard])
-                errors = self._errors.setdefault(model_shard, fresh)
-                # An hour is judged once every reading that may be a truth in it is due.
+            reaches = [forecasts.reach() for forecasts in engine.forecast_shards(model)]
+            back, ahead = map(max, zip(*reaches, strict=True))
+            for forecasts in engine.forecast_shards(model):
+                fresh = ErrorHistory(engine, forecasts, self._sensors[forecasts.sensors])
+                errors = self._errors.setdefault(forecasts, fresh)
+                # An hour is judged once every reading that may be an observation in it is due.
                 origin, until = self._origin(max(back, LOOK_BACK)), now - ahead
-                errors.rewind(model_shard.changed_from(Insights), origin, until, len(model_shard.shard.names))
+                errors.rewind(forecasts.changed_from(Insights), origin, until, len(forecasts.sensors.names))
                 watched.append((errors, ahead))
 
         alarms: list[Alarm] = []

@@ -12,17 +12,13 @@ from functools import partial
 import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, groups
-from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE, SECOND, format_duration, format_time
+from pipeline.core.clock import DAY, END, HOUR, MINUTE, SECOND, format_duration, format_time
+from pipeline.core.shards import SLOTS
 from pipeline.core.units import convert
-from pipeline.engine import Engine
-from pipeline.engine.keys import SLOTS
-from pipeline.engine.model_shard import ModelShard
-from pipeline.engine.pairing import Rule
-from pipeline.engine.shard import Shard
-from pipeline.engine.timeline import Timeline
+from pipeline.core.work import Work
+from pipeline.engine import Engine, ForecastShard, Rule, SensorShard, TimeTable
 from pipeline.insight.faults import describe_offset
 from pipeline.insight.results import Cause, Diagnosis
-from pipeline.insight.work import Work
 
 _SAMPLE_ROWS = 50_000
 _ZONE_GRID = 30 * MINUTE
@@ -49,17 +45,15 @@ Clue = tuple[Cause, str | None, str, Callable[[], Account]]
 def diagnose(engine: Engine, models: list[str], now: int) -> Work[list[Diagnosis]]:
     clues: list[Clue] = []
     heard: set[str] = set()
-    for shard in list(engine.sensors.shards):
+    for shard in engine.sensor_shards():
         clues += [*_zone_clues(shard, now), *_kelvin_clues(engine, shard, now)]
-        heard.update(shard.names[slot] for slot in _heard(engine, shard).tolist())
+        heard.update(shard.names[slot] for slot in np.flatnonzero(shard.series().heard).tolist())
         yield
     for model in models:
         clues += _name_clues(engine, model, heard, now)
-        for model_shard, _ in engine.model_shards(model):
-            clues += [*_overlap_clues(engine, model_shard, now), *_pair_clues(engine, model_shard, now)]
+        for forecasts in engine.forecast_shards(model):
+            clues += [*_overlap_clues(engine, forecasts, now), *_pair_clues(engine, forecasts, now)]
             yield
-            if model not in engine.models:
-                break
     kinds: dict[tuple[Cause, str | None], dict[str, Callable[[], Account]]] = defaultdict(dict)
     for cause, owner, sensor, words in clues:
         kinds[cause, owner].setdefault(sensor, words)
@@ -76,32 +70,24 @@ def worded(seen: str, advice: str, sensors: int) -> str:
     return f"{seen}; {advice}." + f" The same goes for {sensors - 1} more." * (sensors > 1)
 
 
-def _recent(rows: Timeline, now: int, length: int) -> tuple[int, int]:
+def _recent(rows: TimeTable, now: int, length: int, earliest: int) -> tuple[int, int]:
     """A range that ends at the last row up to now, and is short enough to be read at once."""
-    end = extent[1] if (extent := rows.extent(BEGINNING, now)) else now
+    end = last if (last := rows.last(earliest, now)) is not None else now
     while length > SECOND and (extent := rows.extent(end - length, end)) and extent[2] > _SAMPLE_ROWS:
         length //= 2
     return end - length, end
 
 
-def _heard(engine: Engine, shard: Shard) -> Ints:
-    """The slots from which anything has come, usable or not."""
-    logs = shard.readings, shard.outliers, shard.clock_offsets
-    return np.flatnonzero(
-        np.max([log.recency.newest for log in logs], axis=0) > max(engine.cutoff - 1, BEGINNING)
-    )
-
-
 def _name_clues(engine: Engine, model: str, heard: set[str], now: int) -> Iterator[Clue]:
     forecast: set[str] = set()
     overdue: set[str] = set()
-    for model_shard, _ in engine.model_shards(model):
-        names, points = model_shard.shard.names, model_shard.points
-        slots = np.flatnonzero(points.last_valid.max(axis=0) > max(engine.cutoff - 1, BEGINNING)).tolist()
+    for forecasts in engine.forecast_shards(model):
+        series = forecasts.series(now)
+        names, slots = series.names, np.flatnonzero(series.active).tolist()
         forecast.update(names[slot] for slot in slots)
         # A first forecast may well come before the first reading.
         if unheard := [slot for slot in slots if names[slot] not in heard]:
-            waited = (points.recency.usual_gap(BEGINNING) > 0) | (points.recency.newest + points.step <= now)
+            waited = (series.usual_gap > 0) | (series.newest + forecasts.step <= now)
             overdue.update(names[slot] for slot in unheard if waited[slot])
     spare = heard - forecast
 
@@ -136,91 +122,93 @@ def _likeness(one: str, other: str) -> float:
     return ratio if fewer <= more or is_slip else 0
 
 
-def _zone_clues(shard: Shard, now: int) -> Iterator[Clue]:
+def _zone_clues(shard: SensorShard, now: int) -> Iterator[Clue]:
     """Live stamps that miss their arrival by what parts two time zones."""
 
     def words(sensor: str, offset: float) -> Account:
         return f"The stamps of {sensor!r} are {describe_offset(offset)}, as if in another time zone", {}
 
-    start, end = _recent(shard.clock_offsets.rows, now, 2 * HOUR)
-    times, slots, (offsets,) = shard.clock_offsets.rows.between(max(start, now - 2 * HOUR), end)
-    for slot, rows in groups(slots.astype(np.int64)):
+    start, end = _recent(shard.clock_offsets, now, 2 * HOUR, now - 2 * HOUR)
+    times, slots, (offsets,) = shard.clock_offsets.between(max(start, now - 2 * HOUR), end)
+    newest = shard.series().newest
+    for slot, rows in groups(slots):
         zone = round(offsets[rows[-1]] / _ZONE_GRID) * _ZONE_GRID
         steady = (np.abs(offsets[rows[-3:]] - zone) <= 3 * MINUTE).all()
         # A later reading that left no offset was stamped rightly.
-        mended = shard.readings.recency.newest[slot] > times[rows[-1]] + max(zone, 0) + 5 * MINUTE
+        mended = newest[slot] > times[rows[-1]] + max(zone, 0) + 5 * MINUTE
         if HOUR <= abs(zone) <= 14 * HOUR and steady and not mended:
             yield "clock_offset", None, shard.names[slot], partial(words, shard.names[slot], zone)
 
 
-def _kelvin_clues(engine: Engine, shard: Shard, now: int) -> Iterator[Clue]:
+def _kelvin_clues(engine: Engine, shard: SensorShard, now: int) -> Iterator[Clue]:
     """Kelvin is out of range, so it never gets as far as a pair."""
     # Readings that are all out of range leave `now` behind under the event clock.
-    start, end = _recent(shard.outliers.rows, max(now, int(shard.outliers.recency.newest.max())), DAY)
-    times, slots, values = shard.outliers.rows.between(max(start, now - DAY), end)
+    start, end = _recent(shard.outliers, END, DAY, now - DAY)
+    times, slots, values = shard.outliers.between(max(start, now - DAY), end)
     for row, variable in _in_celsius(engine):
         kelvin = (values[row] > _EARTHLY_KELVIN[0]) & (values[row] < _EARTHLY_KELVIN[1])
         if not kelvin.any():
             continue
-        _, good_slots, good = shard.readings.rows.between(int(times[kelvin][0]), end + HOUR)
-        for slot, rows in groups(np.where(kelvin, slots.astype(np.int64), -1)):
+        _, good_slots, good = shard.readings.between(int(times[kelvin][0]), end + HOUR)
+        for slot, rows in groups(np.where(kelvin, slots, -1)):
             if slot >= 0 and np.isnan(good[row, good_slots == slot][-1:]).all():
                 sensor, value = shard.names[slot], values[row, rows[-1]]
                 yield "unit", None, sensor, partial(_unit_words, None, sensor, variable, "kelvin", value)
 
 
-def _overlap_clues(engine: Engine, model_shard: ModelShard, now: int) -> Iterator[Clue]:
+def _overlap_clues(engine: Engine, forecasts: ForecastShard, now: int) -> Iterator[Clue]:
     """Forecasts that all end before the first reading, or were all issued after the last."""
-    readings, points = model_shard.shard.readings.rows.extent(BEGINNING, now), model_shard.points.rows
-    if not readings or not (valid := points.extent(BEGINNING, END)):
+    shard = forecasts.sensors
+    readings = shard.readings.extent(engine.cutoff - 1, now)
+    if not readings or not (valid := forecasts.points.extent(engine.cutoff - 1, END)):
         return
-    early, late = readings[0] - valid[1], valid[0] - model_shard.points.longest_lead - readings[1]
+    early, late = readings.first - valid.last, valid.first - forecasts.longest_lead - readings.last
     if max(early, late) < _ZONE_GRID:
         return
 
     def words(sensor: str) -> Account:
         return (
-            f"The forecasts of {model_shard.model} for {sensor!r} cover {format_time(valid[0])} to "
+            f"The forecasts of {forecasts.model} for {sensor!r} cover {format_time(valid[0])} to "
             f"{format_time(valid[1])}, but the readings {format_time(readings[0])} to "
             f"{format_time(readings[1])}"
         ), {}
 
     # A slow sensor's next reading may just not be due yet.
-    apart = (early > 0) | (late > 2 * model_shard.shard.readings.recency.usual_gap(engine.cutoff))
-    for slot in _heard(engine, model_shard.shard).tolist():
-        if apart[slot] and model_shard.points.last_valid[:, slot].max() >= valid[0]:
-            sensor = model_shard.shard.names[slot]
-            yield "clock_offset", model_shard.model, sensor, partial(words, sensor)
+    series, last_valid = shard.series(), forecasts.series().last_valid.max(axis=0)
+    apart = (early > 0) | (late > 2 * series.usual_gap)
+    for slot in np.flatnonzero(series.heard).tolist():
+        if apart[slot] and last_valid[slot] >= valid.first:
+            sensor = shard.names[slot]
+            yield "clock_offset", forecasts.model, sensor, partial(words, sensor)
 
 
-def _pair_clues(engine: Engine, model_shard: ModelShard, now: int) -> Iterator[Clue]:
-    shard, model, step = model_shard.shard, model_shard.model, model_shard.points.step
-    newest = shard.readings.recency.newest
-    pieces = list(
-        model_shard.pairs(*_recent(model_shard.points.rows, min(now, int(newest.max())), max(DAY, 4 * step)))
-    )
+def _pair_clues(engine: Engine, forecasts: ForecastShard, now: int) -> Iterator[Clue]:
+    shard, model, series = forecasts.sensors, forecasts.model, forecasts.sensors.series(now)
+    newest, length = series.newest, max(DAY, 4 * forecasts.step)
+    recent = _recent(forecasts.points, min(now, int(newest.max())), length, engine.cutoff - 1)
+    pieces = list(forecasts.pairs(*recent))
     if not pieces:
         return
     slot = np.concatenate([pairs.sensor.codes for pairs in pieces])
-    forecast = np.concatenate([pairs.forecast[0] for pairs in pieces], axis=1)
+    forecast = np.concatenate([pairs.forecast for pairs in pieces], axis=1)
     observed = np.concatenate([pairs.observed for pairs in pieces], axis=1)
     # A point after its sensor's last reading, or before the first, is no evidence about the tolerance.
     valid = np.concatenate([pairs.valid for pairs in pieces])
-    first = (shard.readings.rows.extent(BEGINNING, now) or (now,))[0]
+    first = (shard.readings.extent(engine.cutoff - 1, now) or (now,))[0]
     due = np.bincount(slot, (valid <= newest[slot]) & (valid >= first), SLOTS)
     paired = np.bincount(slot, (observed == observed).any(axis=0), SLOTS)
     if len(starved := np.flatnonzero(4 * paired < due)):
-        gaps = shard.readings.recency.usual_gap(engine.cutoff)
+        gaps = series.usual_gap
         for number in starved.tolist():
-            rule, sensor = Rule.of(model_shard.pairing_of(number), step), shard.names[number]
+            rule, sensor = forecasts.rule_of(number), shard.names[number]
             if gaps[number] > rule.back + rule.ahead:
                 yield "tolerance", model, sensor, partial(_tolerance_words, model, sensor, rule, gaps[number])
     for row, variable in _in_celsius(engine):
-        yield from _unit_clues(model_shard, variable, slot, forecast[row], observed[row])
+        yield from _unit_clues(forecasts, variable, slot, forecast[row], observed[row])
 
 
 def _unit_clues(
-    model_shard: ModelShard, variable: str, slot: Ints, forecast: Floats, observed: Floats
+    forecasts: ForecastShard, variable: str, slot: Ints, forecast: Floats, observed: Floats
 ) -> Iterator[Clue]:
     """Large errors, most of which go away if one side is converted."""
     paired = np.isfinite(forecast - observed)
@@ -229,10 +217,10 @@ def _unit_clues(
     if not (large := error > 15 * count).any():
         return
     for unit in ("fahrenheit", "kelvin"):
-        for model, wrong, right in ((None, observed, forecast), (model_shard.model, forecast, observed)):
+        for model, wrong, right in ((None, observed, forecast), (forecasts.model, forecast, observed)):
             left = np.bincount(slot, np.abs(convert(wrong, unit, "celsius") - right), SLOTS)
             for number in np.flatnonzero(large & (left < error / 6)).tolist():
-                sensor, value = model_shard.shard.names[number], np.median(wrong[slot == number])
+                sensor, value = forecasts.sensors.names[number], np.median(wrong[slot == number])
                 yield "unit", model, sensor, partial(_unit_words, model, sensor, variable, unit, value)
 
 

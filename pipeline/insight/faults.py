@@ -8,12 +8,11 @@ import numpy as np
 
 from pipeline.core.arrays import Bools
 from pipeline.core.clock import DAY, HOUR, MINUTE, format_duration
-from pipeline.engine.shard import Shard
-from pipeline.engine.timeline import Timeline
+from pipeline.core.work import Work
+from pipeline.engine import SensorShard, TimeTable
 from pipeline.insight.hourly_history import HOURS, Day, HourlyHistory, HourlyValues, Interval
 from pipeline.insight.hourly_readings import Hourly, aggregate_readings
 from pipeline.insight.results import Fault, FaultKind
-from pipeline.insight.work import Work
 from pipeline.settings import Settings, Variable
 
 KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
@@ -119,15 +118,12 @@ Rules = tuple[_Stuck, _OutOfRange, _Spiking, _ClockSkew]
 
 
 class SensorHistory(HourlyHistory[Rules]):
-    def __init__(self, shard: Shard, settings: Settings) -> None:
+    def __init__(self, shard: SensorShard, settings: Settings) -> None:
         super().__init__()
         self._shard, self._variables = shard, settings.variables
         self._thresholds = np.array([variable.threshold for variable in settings.variables.values()])
 
         self._history: list[Fault] = []
-
-    def changed_from(self) -> int:
-        return min(rows.added_from(SensorHistory) for rows in self._sources())
 
     def faults(self, now: int) -> Work[list[Fault]]:
         """The faults of the whole history."""
@@ -151,8 +147,8 @@ class SensorHistory(HourlyHistory[Rules]):
                 found += self._describe(Interval(tuple(place), now, None), hour)
         return found
 
-    def _sources(self) -> list[Timeline]:
-        return [self._shard.readings.rows, self._shard.outliers.rows, self._shard.clock_offsets.rows]
+    def _sources(self) -> list[TimeTable]:
+        return [self._shard.readings, self._shard.outliers, self._shard.clock_offsets]
 
     def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:
         return aggregate_readings(self._shard, self._thresholds, self.width, start, end)

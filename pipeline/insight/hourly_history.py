@@ -6,7 +6,7 @@ result is the same as from scratch. Hour h holds the times h * HOUR < t <= (h + 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from pipeline.core.arrays import Bools, Ints
 from pipeline.core.clock import BEGINNING, DAY, HOUR
-from pipeline.engine.timeline import Timeline
-from pipeline.insight.work import Work
+from pipeline.core.work import Work
+from pipeline.engine import TimeTable
 
 HOURS = DAY // HOUR
 State = TypeVar("State")
@@ -59,7 +59,7 @@ class HourlyHistory(ABC, Generic[State]):
         self._is_behind = True
 
     @abstractmethod
-    def _sources(self) -> list[Timeline]: ...
+    def _sources(self) -> Sequence[TimeTable]: ...
 
     @abstractmethod
     def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:

@@ -2,15 +2,15 @@
 
 from enum import IntEnum
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, stable_order
 from pipeline.core.clock import HOUR, MINUTE
-from pipeline.engine.shard import Shard
-from pipeline.engine.timeline import Columns
+from pipeline.core.work import Work
+from pipeline.engine import SensorShard
 from pipeline.insight.hourly_history import HourlyValues, hour_of
-from pipeline.insight.work import Work, slices
 
 _NEIGHBOURLY = 90 * MINUTE
 """Readings further apart than this say nothing about each other."""
@@ -74,13 +74,15 @@ class _HourlyTotals:
 
 
 def aggregate_readings(
-    shard: Shard, thresholds: Floats, width: int, start: int, end: int, look_back: int = LOOK_BACK
+    shard: SensorShard, thresholds: Floats, width: int, start: int, end: int, look_back: int = LOOK_BACK
 ) -> Work[HourlyValues]:
     """The hours from `start`, which is a whole hour, to `end`."""
     totals = _HourlyTotals(start, end, len(thresholds), width)
-    tails: list[Columns] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))] * len(thresholds)
-    for low, high in slices(shard.readings.rows, start - look_back, end):
-        times, slots, values = shard.readings.rows.between(low, high)
+    tails: list[tuple[Any, ...]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))] * len(
+        thresholds
+    )
+    for low, high in shard.readings.pieces(start - look_back, end):
+        times, slots, values = shard.readings.between(low, high)
         for variable, row in enumerate(values):
             given = row == row
             new = times[given], slots[given], row[given]
@@ -92,15 +94,15 @@ def aggregate_readings(
             last_two = np.append(slot[2:] != slot[:-2], [True, True])[: len(slot)]
             tails[variable] = time[last_two], slot[last_two], value[last_two]
         yield
-    for low, high in slices(shard.outliers.rows, start, end):
-        times, slots, values = shard.outliers.rows.between(low, high)
+    for low, high in shard.outliers.pieces(start, end):
+        times, slots, values = shard.outliers.between(low, high)
         for variable, row in enumerate(values):
             cell = totals.cells(times, slots)[row == row]
             totals.add(Hourly.OUTLIERS, variable, cell)
             totals.add(Hourly.OUTLIER, variable, cell, row[row == row])
         yield
-    for low, high in slices(shard.clock_offsets.rows, start, end):
-        times, slots, (offset,) = shard.clock_offsets.rows.between(low, high)
+    for low, high in shard.clock_offsets.pieces(start, end):
+        times, slots, (offset,) = shard.clock_offsets.between(low, high)
         off = (offset > 0) | (offset < -_SLOW_CLOCK)
         cell = totals.cells(times, slots)[off]
         for variable in range(len(thresholds)):

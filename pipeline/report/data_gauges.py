@@ -1,6 +1,6 @@
 """Gauges about the data itself: its age, cadence and latest values, and the counts of what is silent.
 
-All is copied out of the engine at once, so that it can be rendered without the lock.
+All is copied out of the engine at once, so that another thread can render it.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -8,14 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats
+from pipeline.core.arrays import Bools, Floats, last_values
 from pipeline.core.batches import Names
 from pipeline.core.clock import BEGINNING, HOUR, SECOND
-from pipeline.engine import Engine, Report
-from pipeline.engine.model_shard import ModelShard
-from pipeline.engine.recency import Recency
-from pipeline.engine.scores import SCORES
-from pipeline.engine.shard import Shard
+from pipeline.core.shards import SLOTS
+from pipeline.engine import SCORES, Engine, ForecastSeries, ForecastShard, Report, Series
 from pipeline.report.exposition import Gauge, View, label_text
 from pipeline.report.score_gauges import horizon_labels, unit_suffix
 
@@ -39,28 +36,30 @@ def setting_gauges(engine: Engine, models: Sequence[str]) -> Iterator[Gauge]:
             if (floor := next((floor for floor in floors if floor is not None), None)) is not None:
                 text = "The accuracy below which to alert."
                 yield Gauge.single("forecast_accuracy_floor", text, floor, model=model, variable=name)
-        versions = sorted(engine.versions(model).items(), key=lambda item: (item[1][1], item[0]))
-        for version, (first, _) in versions[-_VERSIONS_SHOWN:]:
+        deployments = sorted(engine.deployments(model), key=lambda one: (one.last_issued, one.version))
+        # A version that was deployed twice has one series, which tells of the later time.
+        versions = list({one.version: one.first_issued for one in deployments}.items())
+        for version, first in versions[-_VERSIONS_SHOWN:]:
             name, text = (
                 "forecast_version_since_timestamp_seconds",
                 "Issue time of a version's first forecast.",
             )
             yield Gauge.single(name, text, first / SECOND, model=model, version=version)
-        for version, _ in versions[-1:]:
+        for version, _, _ in deployments[-1:]:
             text = "Always 1; the version of the newest forecast."
             yield Gauge.single("forecast_model_info", text, 1, model=model, version=version)
 
 
 def reading_gauges(engine: Engine, now: int, sensors: Collection[str] | None) -> Iterator[Gauge]:
     cadences = []
-    for shard in engine.sensors.shards:
-        series = _Series(shard, sensors)
-        cadences.append([*series.cadence(shard.readings.recency, engine.cutoff, "last_reading", "reading")])
+    for shard in engine.sensor_shards(sensors):
+        state = shard.series(now)
+        series = _Series(state, sensors)
+        cadences.append([*series.cadence("last_reading", "reading")])
         yield from cadences[-1]
-        recency = shard.readings.recency
         # A line that went on after its sensor fell silent would look like a steady value.
-        is_fresh = now - recency.newest <= np.fmax(2 * recency.usual_gap(engine.cutoff), HOUR)
-        latest = np.where(is_fresh, shard.readings.latest(), np.nan)
+        is_fresh = now - state.newest <= np.fmax(2 * state.usual_gap, HOUR)
+        latest = np.where(is_fresh, shard.latest(now), np.nan)
         for (name, variable), values in zip(engine.settings.variables.items(), latest, strict=True):
             text = "The latest reading, unless it is overdue."
             yield series.gauge(f"forecast_observed{unit_suffix(variable.unit)}", text, values, variable=name)
@@ -71,21 +70,20 @@ def reading_gauges(engine: Engine, now: int, sensors: Collection[str] | None) ->
 def forecast_gauges(
     engine: Engine, now: int, model: str, reports: Sequence[Report], sensors: Collection[str] | None
 ) -> Iterator[Gauge]:
-    model_shards = [model_shard for model_shard, _ in engine.model_shards(model, sensors)]
-    cadences = []
-    for model_shard in model_shards:
-        series = _Series(model_shard.shard, sensors, model=model)
-        series.shown &= model_shard.points.last_valid.max(axis=0)[: len(series.shown)] >= engine.cutoff
-        cadences.append([*series.cadence(model_shard.points.recency, None, "last_issued", "issue")])
+    states, cadences = [], []
+    for shard in engine.forecast_shards(model, sensors):
+        states.append(shard.series(now))
+        series = _Series(states[-1], sensors, model=model)
+        cadences.append([*series.cadence("last_issued", "issue")])
         yield from cadences[-1]
-        yield from _predictions(engine, model_shard, series, now)
+        yield from _predictions(engine, shard, series, now)
     if sensors is None:
         yield from _fleet_cadence(cadences, model=model)
     for window in engine.settings.windows:
         report = next(
             (report for report in reports if (report.model, report.window) == (model, window.text)), None
         )
-        yield from _silent_counts(engine, model, model_shards, window.text, report, sensors)
+        yield from _silent_counts(engine, model, states, window.text, report, sensors)
 
 
 def _fleet_cadence(cadences: Sequence[Sequence[Gauge]], **labels: str) -> Iterator[Gauge]:
@@ -101,20 +99,17 @@ def _fleet_cadence(cadences: Sequence[Sequence[Gauge]], **labels: str) -> Iterat
 def _silent_counts(
     engine: Engine,
     model: str,
-    model_shards: Sequence[ModelShard],
+    states: Sequence[ForecastSeries],
     window: str,
     report: Report | None,
     sensors: Collection[str] | None,
 ) -> Iterator[Gauge]:
-    """Zero counts where points are retained but none is due, so that silence shows."""
+    """Zero counts where a series is active but no point is due, so that silence shows."""
     for row, variable in enumerate(engine.variables):
         due = report.sensors_due(row) if report else set()
-        retained = [
-            model_shard.points.last_valid[row] > max(engine.cutoff - 1, BEGINNING)
-            for model_shard in model_shards
-        ]
-        for model_shard, held in zip(model_shards, retained, strict=True):
-            series = _Series(model_shard.shard, sensors, model=model)
+        retained = [state.variable_active[row] for state in states]
+        for state, held in zip(states, retained, strict=True):
+            series = _Series(state, sensors, model=model)
             series.shown &= [name not in due for name in series.names.texts]
             for count, text in _COUNT_HELP.items():
                 zeros = np.where(held, 0, np.nan)
@@ -126,9 +121,19 @@ def _silent_counts(
                 )
 
 
-def _predictions(engine: Engine, model_shard: ModelShard, series: "_Series", now: int) -> Iterator[Gauge]:
-    cells, step = model_shard.points.cells, model_shard.points.step
-    sensor, horizon = Names(series.names.texts, cells.slot), cells.horizon
+def _predictions(engine: Engine, shard: ForecastShard, series: "_Series", now: int) -> Iterator[Gauge]:
+    """For each sensor and horizon, the last point of the step that holds `now`."""
+    step = shard.step
+    if not (pieces := list(shard.pairs(now - step, now))):
+        return
+    cells, cell = np.unique(
+        np.concatenate([pairs.horizon * SLOTS + pairs.sensor.codes for pairs in pieces]), return_inverse=True
+    )
+    forecast = np.concatenate([pairs.forecast for pairs in pieces], axis=1)
+    order = np.lexsort((cells // SLOTS, cells % SLOTS))
+    current = last_values(cell, np.where(np.isinf(forecast), np.nan, forecast), len(cells))[:, order]
+    horizon, slots = np.divmod(cells[order], SLOTS)
+    sensor = Names(series.names.texts, slots)
 
     def labels(variable: str) -> list[str]:
         starts = series.labels(variable=variable)
@@ -137,10 +142,8 @@ def _predictions(engine: Engine, model_shard: ModelShard, series: "_Series", now
             for slot, number in zip(sensor.codes.tolist(), horizon.tolist(), strict=True)
         ]
 
-    for (name, variable), values in zip(
-        engine.settings.variables.items(), model_shard.points.current(now), strict=True
-    ):
-        shown = np.where(series.shown[cells.slot], values, np.nan)
+    for (name, variable), values in zip(engine.settings.variables.items(), current, strict=True):
+        shown = np.where(series.shown[slots], values, np.nan)
         metric, text = f"forecast_horizon_predicted{unit_suffix(variable.unit)}", "What was forecast for now."
         yield Gauge(metric, text, View.SENSOR_HORIZONS, shown, partial(labels, name), sensor)
 
@@ -148,11 +151,12 @@ def _predictions(engine: Engine, model_shard: ModelShard, series: "_Series", now
 class _Series:
     """Makes gauges with a series for each wanted sensor of a shard."""
 
-    def __init__(self, shard: Shard, sensors: Collection[str] | None, **first_labels: str) -> None:
-        self.names = Names(list(shard.names), np.arange(len(shard.names)))
-        self.shown: Bools = np.array(
-            [bool(name) and (sensors is None or name in sensors) for name in shard.names]
-        )
+    def __init__(self, state: Series, sensors: Collection[str] | None, **first_labels: str) -> None:
+        self.names = Names(state.names, np.arange(len(state.names)))
+        self.shown: Bools = state.active[: len(state.names)].copy()
+        if sensors is not None:
+            self.shown &= [name in sensors for name in state.names]
+        self._state = state
         self._first_labels = first_labels
 
     def labels(self, **last_labels: str) -> list[str]:
@@ -164,9 +168,8 @@ class _Series:
         values = np.where(self.shown, by_slot[: len(self.shown)], np.nan)
         return Gauge(name, help, View.SENSORS, values, partial(self.labels, **labels), self.names)
 
-    def cadence(self, recency: Recency, cutoff: int | None, last: str, event: str) -> Iterator[Gauge]:
-        since = BEGINNING + 1 if cutoff is None else max(cutoff, BEGINNING + 1)
-        newest = np.where(recency.newest >= since, recency.newest / SECOND, np.nan)
+    def cadence(self, last: str, event: str) -> Iterator[Gauge]:
+        newest = np.where(self._state.newest > BEGINNING, self._state.newest / SECOND, np.nan)
         yield self.gauge(f"forecast_{last}_timestamp_seconds", f"The newest {event} time.", newest)
         text = f"The usual longest gap between {event} times: the second longest of the last 47."
-        yield self.gauge(f"forecast_{event}_interval_seconds", text, recency.usual_gap(since) / SECOND)
+        yield self.gauge(f"forecast_{event}_interval_seconds", text, self._state.usual_gap / SECOND)

@@ -7,8 +7,7 @@ import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, groups
 from pipeline.core.clock import SECOND
-from pipeline.engine import Engine, Report, Table
-from pipeline.engine.scores import SCORE_NAMES, SCORES
+from pipeline.engine import SCORE_NAMES, SCORES, Engine, Report, Table
 
 Row = dict[str, Any]
 ROW_KEYS = ("model", "sensor", "horizon", "lead_seconds", "window", "variable", *SCORE_NAMES)

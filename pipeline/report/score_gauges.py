@@ -6,12 +6,11 @@ from functools import cache, partial
 import numpy as np
 
 from pipeline.core.clock import format_duration
-from pipeline.engine import Report, Table
-from pipeline.engine.scores import DERIVED_HELP, SCORES
+from pipeline.engine import DERIVED_HELP, SCORES, Report, Table
 from pipeline.report.exposition import Gauge, View, label_text
 from pipeline.settings import Settings
 
-ESSENTIAL = {"due", "pairs", "nonfinite", "mae", "bias", "accuracy", "skill"}
+ESSENTIAL = {"due", "pairs", "nonfinite", "late", "mae", "bias", "accuracy", "skill"}
 """What a sensor keeps longest in a full scrape. The alert rules use no other score."""
 
 _HELP = {score.name: score.help for score in SCORES} | DERIVED_HELP

@@ -13,26 +13,16 @@ from rich.text import Text
 
 from pipeline.core.clock import format_duration
 from pipeline.core.text import printable
-from pipeline.engine import Report, Table
+from pipeline.engine import SCORES, Report, Table
 from pipeline.settings import Settings
 
+_SCORES = {score.name: score for score in SCORES}
 _HEADINGS = {
-    "pairs": "pairs",
-    "mae": "MAE",
-    "bias": "bias",
-    "rmse": "RMSE",
-    "accuracy": "accuracy",
-    "r2": "R2",
-    "skill": "skill",
+    name: _SCORES[name].label for name in ("pairs", "mae", "bias", "rmse", "accuracy", "r2", "skill")
 }
 _INTERVAL_HEADINGS = {
-    "pinball": "pinball",
-    "coverage": "coverage",
-    "nominal_coverage": "claimed",
-    "width": "width",
+    name: _SCORES[name].label for name in ("pinball", "coverage", "nominal_coverage", "width")
 }
-_SHARES = {"accuracy", "coverage", "nominal_coverage"}
-_SIGNED = {"bias", "skill"}
 
 
 def render_reports(
@@ -59,12 +49,15 @@ def format_score(name: str, value: float) -> str:
     """
     if np.isnan(value):
         return "-"
-    if name == "pairs":
+    score = _SCORES[name]
+    if score.is_count:
         return f"{int(value):,}"
-    if name in _SHARES:
-        return f"{value:.1%}"
-    sign = "+" if name in _SIGNED else ""
-    return f"{value:{sign}z.2f}" if abs(value) < 1000 else f"{value:{sign}.{0 if abs(value) >= 1e5 else 1}e}"
+    if score.style == "percent":
+        return f"{value:.{score.digits}%}"
+    sign = "+" if score.style == "signed" else ""
+    if abs(value) < 1000:
+        return f"{value:{sign}z.{score.digits}f}"
+    return f"{value:{sign}.{0 if abs(value) >= 1e5 else 1}e}"
 
 
 def _summary(report: Report, settings: Settings) -> Iterator[RenderableType]:
@@ -82,8 +75,7 @@ def _summary(report: Report, settings: Settings) -> Iterator[RenderableType]:
             continue
         grid.add_row(Text(name), *_cells(fleet, row, 0, _HEADINGS))
         remark = [f"{score['pairs'] * 1000 // score['due'] / 10:g}% paired"]
-        if score["nonfinite"]:
-            remark.append(f"{int(score['nonfinite']):,} not finite")
+        remark += [f"{int(score[key]):,} {_SCORES[key].label}" for key in ("nonfinite", "late") if score[key]]
         if score["pairs"]:
             remark.append(f"accuracy within {variable.threshold:g} {variable.unit}")
         if not np.isnan(score["skill"]):

@@ -10,9 +10,9 @@ import time
 from typing import NamedTuple
 
 from pipeline.core.clock import HOUR, MINUTE, SECOND
+from pipeline.core.work import Work
 from pipeline.engine import Engine
 from pipeline.insight import Findings, Insights
-from pipeline.insight.work import Work
 
 log = logging.getLogger(__name__)
 

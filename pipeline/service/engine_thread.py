@@ -12,8 +12,8 @@ from concurrent.futures import Future
 from typing import Any, TypeVar, overload
 
 from pipeline.core.clock import BEGINNING
+from pipeline.core.work import Work
 from pipeline.engine import Engine
-from pipeline.insight.work import Work
 from pipeline.service.analyst import Analyst
 from pipeline.service.disk import DiskWriter
 from pipeline.service.ingest_stats import IngestStats

@@ -11,7 +11,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from pipeline.insight.work import Work
+from pipeline.core.work import Work
 
 Result = TypeVar("Result")
 

@@ -15,7 +15,7 @@ import msgspec
 import yaml
 from msgspec import inspect as types
 
-from pipeline.core.clock import Duration
+from pipeline.core.clock import Duration, Moment
 from pipeline.core.errors import InputError
 from pipeline.settings.base import Secret
 from pipeline.settings.schema import Settings
@@ -114,7 +114,7 @@ def _from_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, Any
             raise InputError(f"{variable}: unknown variable; did you mean {PREFIX}{_nearest(name, keys)}?")
         if keys[name] in ("windows", "export.detail", "http.hosts") and text != "auto":
             yield keys[name], [item.strip() for item in text.strip("[]").split(",")]
-        elif keys[name] in ("readings", "forecasts", "variables", "models"):
+        elif keys[name] in ("readings", "forecasts", "variables", "models", "corrections"):
             try:
                 yield keys[name], yaml.load(text, _TextLoader)
             except yaml.YAMLError:
@@ -234,7 +234,7 @@ def _plain(value: Any) -> Any:
     match value:
         case Secret():
             return "***"
-        case Duration():
+        case Duration() | Moment():
             return value.text
         case str() if "://" in value:
             return re.sub(r"(?<=://)[^/]*@|(?<=\?).*", "***", value)

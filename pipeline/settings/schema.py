@@ -9,8 +9,9 @@ from urllib.parse import unquote, urlsplit
 from msgspec import UNSET, Meta, UnsetType, field
 from platformdirs import user_data_path
 
-from pipeline.core.clock import Duration, format_duration
+from pipeline.core.clock import DAY, Duration, format_duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
+from pipeline.settings.corrections import Correction
 from pipeline.settings.share import Share
 from pipeline.settings.sources import ForecastSource, ReadingSource, check_sources
 
@@ -156,6 +157,7 @@ class Model(Section):
     pairing: Pairing | None = None
     accuracy_floor: Annotated[float, Meta(ge=0, le=1)] | None = None
     retired: bool = False
+    score_late: bool = False
 
     def __post_init__(self) -> None:
         check_positive("step", self.step)
@@ -171,6 +173,7 @@ class Limits(Section):
     nesting: Annotated[int, Meta(gt=0, le=200)] = 32
     points: Positive = 20_000
     horizon: Duration = field(default_factory=lambda: Duration("400d"))
+    horizons: Positive = 2500
     quantiles: Count = 99
     name_length: Positive = 200
     sensors: Positive = 50_000
@@ -194,6 +197,7 @@ class Settings(Section):
     variables: dict[str, Variable] = {}  # noqa: RUF012 (msgspec copies an empty default)
     models: dict[str, Model] = {}  # noqa: RUF012
     champion: str | None = None
+    corrections: list[Correction] = []  # noqa: RUF012
     export: Export = field(default_factory=Export)
     limits: Limits = field(default_factory=Limits)
 
@@ -217,6 +221,11 @@ class Settings(Section):
     @property
     def share(self) -> Share:
         return Share.parse(self.shard)
+
+    @property
+    def active_period(self) -> int:
+        """How long a silent series stays in the gauges, the alerts and the limits."""
+        return int(min(max(30 * DAY, *self.windows), self.retention))
 
     def model(self, name: str) -> Model:
         return self.models.get(name) or Model()

@@ -15,18 +15,16 @@ import numpy as np
 
 from pipeline.core.arrays import Ints
 from pipeline.core.batches import Forecasts, Readings
-from pipeline.core.clock import BEGINNING, END, SECOND, wall_time
+from pipeline.core.clock import BEGINNING, END, wall_time
 from pipeline.core.drops import Reason
 from pipeline.decode import Decoder
 from pipeline.engine import Engine, Receipt
-from pipeline.engine.admission import PAST_LIMITS
 from pipeline.settings import Settings
 from pipeline.store.database import Database
 from pipeline.store.digest import batches_of, clock_offsets_of
 from pipeline.store.records import Delivery, Entry, decode_delivery, encode_delivery, in_units
 from pipeline.store.retention import TrustedClock
 from pipeline.store.segments import Part, pack, unpack
-from pipeline.store.shelf import Shelf
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +53,6 @@ class Archive:
         self.settings = settings
         self.engine = Engine(settings)
         self.database = Database(settings.data_dir, writable=writable)
-        self.shelf = Shelf(settings.data_dir)
         self.units = settings.units
         self.misfits: set[str] = set()
         """Stored variables that the settings lack, or have in a unit of another quantity."""
@@ -74,7 +71,6 @@ class Archive:
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
-        self.shelf.close()
 
     @property
     def now(self) -> int | None:
@@ -82,7 +78,7 @@ class Archive:
         return self.engine.newest_reading if self.settings.clock == "event" else self._wall()
 
     def size(self) -> int:
-        return self.database.size() + self.shelf.size
+        return self.database.size()
 
     def restore(self, *, everything: bool = False) -> None:
         """Feed the engine all that is stored and not past retention, or `everything`."""
@@ -97,14 +93,13 @@ class Archive:
             for kind, batch in unpack(bodies, self.units, self.misfits):
                 if isinstance(batch, Forecasts):
                     # Whole, or a forecast that has begun to expire would take the step of what is left.
-                    alive = batch.last_valid() >= oldest
+                    alive = np.maximum.reduceat(batch.valid, batch.first_points()) >= oldest
                     whole = batch if alive.all() else batch.select(np.flatnonzero(alive))
                     dropped.update(self.engine.add_forecasts(whole).totals())
                 elif kind == "clock_offsets":
                     self.engine.add_clock_offsets(batch)
                 else:
                     dropped.update(self.engine.add_readings(batch, END, oldest).totals())
-                self._shelve(_earliest(batch))
             topics = list(database.rows("SELECT sensor, topic FROM topics"))
             self._note_topics(topics)
             self._forgotten.extend({sensor for sensor, _ in topics} - self._topics.keys())
@@ -124,7 +119,6 @@ class Archive:
         receipt = self._add(batch, self._wall(), self._cutoff())
         self._digested.append(_Digested([], [_kept(receipt)], []))
         self.compact()
-        self._shelve(_earliest(batch))
         return receipt
 
     def record(self, deliveries: Sequence[Delivery], stamped: Sequence[Stamped]) -> None:
@@ -171,7 +165,8 @@ class Archive:
                 for fact in entry.facts
             ]
             is_partial = units != self.units or any(
-                PAST_LIMITS & receipt.dropped.keys() for receipt, _ in receipts
+                {Reason.TOO_MANY_SENSORS, Reason.TOO_MANY_POINTS} & receipt.dropped.keys()
+                for receipt, _ in receipts
             )
             kept_from = self._wall() - self.settings.retention if inherited and is_partial else END
             replaced = [number for number, delivery in rows if delivery.arrived < kept_from]
@@ -221,17 +216,7 @@ class Archive:
         return is_due
 
     def _expire(self) -> None:
-        cutoff = self._cutoff()
-        if abs(cutoff - self.engine.cutoff) >= min(10 * SECOND, self.settings.retention // 50):
-            for sensor in self.engine.expire(cutoff):
-                self._topics.pop(sensor, None)
-                self._forgotten.append(sensor)
-            self._shelve()
-
-    def _shelve(self, loaded_up_to: int = END) -> None:
-        """While history is being loaded, the pages after the newest batch's start are still filling."""
-        if (now := self.now) is not None:
-            self.engine.shelve(min(now - max(self.settings.windows), loaded_up_to), self.shelf.put)
+        self.engine.set_active_period(self._cutoff(), self._wall())
 
     def _cutoff(self) -> int:
         now, trusted = self.now, self.clock.read(self._wall())
@@ -246,7 +231,7 @@ class Archive:
         """A sensor's topics decide which source's pairing it gets. Returns those that are new."""
         new = []
         for sensor, topic in heard:
-            if topic not in self._topics.get(sensor, ()) and sensor in self.engine.sensors:
+            if topic not in self._topics.get(sensor, ()) and len(self._topics) < 100_000:
                 topics = self._topics.setdefault(sensor, set())
                 if len(topics) < _TOPICS_PER_SENSOR:
                     topics.add(topic)

@@ -13,10 +13,11 @@ from msgspec import Struct, msgpack
 from numpy.typing import NDArray
 
 from pipeline.core.arrays import Ints, narrow
-from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.batches import Batch, Forecasts, Names, Readings
+from pipeline.core.clock import BEGINNING
 from pipeline.core.facts import Fact, Kind
+from pipeline.core.quantiles import Quantiles
 from pipeline.core.units import convert
-from pipeline.engine.admission import Batch
 
 Units = dict[str, str]
 """By variable, in the order of the rows of values."""
@@ -65,12 +66,21 @@ def encode_segment(kind: SegmentKind, batch: Readings | Forecasts, units: Units)
     if isinstance(batch, Readings):
         names, columns, levels = {"sensor": batch.sensor}, {"time": batch.time}, ()
     else:
-        names, levels = {"model": batch.model, "sensor": batch.sensor, "version": batch.version}, batch.levels
+        names, levels = (
+            {"model": batch.model, "sensor": batch.sensor, "version": batch.version},
+            batch.quantiles.layers()[0],
+        )
         lead = batch.valid - batch.issued.repeat(batch.size)
         columns = {"issued": batch.issued, "step": batch.step, "size": batch.size, "lead": lead}
     names = {key: Names.join([column]) for key, column in names.items()}
     columns |= {key: column.codes for key, column in names.items()}
-    arrays = {key: _pack(narrow(column)) for key, column in columns.items()} | {"values": _pack(batch.values)}
+    arrays = {key: _pack(narrow(column)) for key, column in columns.items()} | {
+        "values": _pack(
+            batch.values
+            if isinstance(batch, Readings)
+            else np.concatenate([batch.values[None], batch.quantiles.layers()[1]])
+        )
+    }
     return encode_delivery(
         _Segment(kind, units, {key: column.texts for key, column in names.items()}, arrays, levels)
     )
@@ -91,7 +101,17 @@ def decode_segment(body: bytes) -> tuple[SegmentKind, Readings | Forecasts, Unit
     valid = issued.repeat(size) + whole("lead")
     values = values.reshape(1 + len(segment.levels), -1, len(valid))
     runs = names["model"], names["sensor"], names["version"], issued, whole("step"), size
-    return segment.kind, Forecasts(*runs, valid, values, segment.levels), segment.units
+    return (
+        segment.kind,
+        Forecasts(
+            *runs,
+            np.full_like(size, BEGINNING),
+            valid,
+            values[0],
+            Quantiles.of_layers(segment.levels, values[1:]),
+        ),
+        segment.units,
+    )
 
 
 def in_units(batch: Batch, stored: Units, wanted: Units, misfits: set[str]) -> Batch:
@@ -107,6 +127,8 @@ def in_units(batch: Batch, stored: Units, wanted: Units, misfits: set[str]) -> B
         except ValueError:
             if not np.isnan(given).all():
                 misfits.add(f"{variable} in {unit}")
+    if isinstance(batch, Forecasts):
+        return replace(batch, values=values, quantiles=Quantiles.none(*values.shape))
     return replace(batch, values=values)
 
 

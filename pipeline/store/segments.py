@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from pipeline.core.arrays import groups
 from pipeline.core.batches import Forecasts, Readings
 from pipeline.store.records import SegmentKind, Units, decode_segment, encode_segment, in_units
@@ -20,7 +22,11 @@ def pack(parts: Iterable[Part], units: Units, retention: int) -> Iterator[tuple[
     must not keep the others on disk.
     """
     for kind, batch in _joined(parts):
-        newest = batch.time if isinstance(batch, Readings) else batch.last_valid()
+        newest = (
+            batch.time
+            if isinstance(batch, Readings)
+            else np.maximum.reduceat(batch.valid, batch.first_points())
+        )
         for _, rows in groups(newest // max(retention // 16, 1)):
             yield int(newest[rows].max()), encode_segment(kind, batch.select(rows), units)
 
@@ -50,7 +56,7 @@ def _joined(parts: Iterable[Part]) -> Iterator[Part]:
 
     for kind, batch in parts:
         if len(batch):
-            waiting[kind, batch.levels if isinstance(batch, Forecasts) else ()].append(batch)
+            waiting[kind, ()].append(batch)
             # A batch's own overhead counts too, or thousands of tiny ones would pile up.
             size += batch.values.size + 1000
         if size > _VALUES_PER_BATCH:

@@ -7,8 +7,8 @@ from itertools import islice
 import msgspec
 
 from pipeline.core.clock import BEGINNING, format_time
+from pipeline.core.work import Work
 from pipeline.engine import Engine
-from pipeline.insight.work import Work
 from pipeline.report.insight_rows import insight_document
 from pipeline.report.rows import Row, Rows
 from pipeline.service.monitor import Monitor

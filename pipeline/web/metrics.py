@@ -5,8 +5,8 @@ from asyncio import wrap_future
 from collections.abc import Sequence
 from functools import partial
 
+from pipeline.core.work import Work
 from pipeline.engine import Engine
-from pipeline.insight.work import Work
 from pipeline.report.exposition import View
 from pipeline.report.insight_gauges import insight_gauges
 from pipeline.report.scrape import Scrape

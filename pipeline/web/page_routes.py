@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from pipeline.core.clock import BEGINNING, END
+from pipeline.core.work import Work
 from pipeline.engine import Engine
-from pipeline.insight.work import Work
 from pipeline.service.monitor import Monitor
 from pipeline.web.page.document import chart_library, live_document, scripts
 from pipeline.web.page.views import View, Views

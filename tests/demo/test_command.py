@@ -12,7 +12,7 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
-from pipeline.engine.scores import SCORE_NAMES
+from pipeline.engine import SCORE_NAMES
 from tests.support.faults import DROPPED, rigged
 from tests.support.machine import free_port, wait_for
 from tests.support.service import COMMAND, command, samples

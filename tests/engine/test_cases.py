@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
 from pipeline import Engine, Forecast, Reading, parse_settings, score_rows
 from pipeline.core.batches import Forecasts, Readings
@@ -149,10 +150,10 @@ def test_a_model_that_changes_its_step_is_rescored_once_the_new_step_is_commones
     }
 
 
-def test_the_step_follows_the_forecasts_that_are_retained():
-    engine = engine_with([forecast(0, [20]), forecast(1, [20]), forecast(DAY, [20], step=HOUR)])
+def test_the_step_follows_the_forecasts_that_are_in_the_active_period():
+    engine = engine_with([forecast(0, [20]), forecast(1, [20]), forecast(9 * DAY, [20], step=HOUR)])
     assert engine.step("m") == STEP
-    engine.expire(NOON + HOUR)
+    engine.set_active_period(NOON + 2 * DAY)
     assert engine.step("m") == HOUR
 
 
@@ -229,19 +230,49 @@ def test_limits_refuse_the_newcomer_and_keep_the_known():
     assert (rows(engine)[None]["pairs"], rows(engine)[None]["mae"]) == (3, 1)
 
 
-def test_a_forgotten_sensor_leaves_nothing_to_the_one_that_takes_its_place():
-    engine = engine_with([*series([20], [29], "old"), forecast(9 * DAY, [1], sensor="other")])
-    assert rows(engine, HOUR, "old")[1]["mae"] == 9
-    assert engine.expire(NOON + DAY) == ["old"]
-    engine.add([forecast(2 * DAY, [21], sensor="new"), reading(2 * DAY + STEP, 20, "new")])
-    assert (rows(engine, sensor="new")[1]["mae"], rows(engine, sensor="old")) == (1, {})
+def test_a_silent_sensor_makes_room_and_stays_in_the_history():
+    engine = engine_with(
+        [*series([20], [29], "old"), forecast(9 * DAY, [1], sensor="other")], limits={"sensors": 2}
+    )
+    news = [forecast(2 * DAY, [21], sensor="new"), reading(2 * DAY + STEP, 20, "new")]
+    assert engine.add(news) == {Reason.TOO_MANY_SENSORS: 2}
+    engine.set_active_period(NOON + DAY)
+    assert (engine.add(news), engine.sensors) == ({}, ["other", "new"])
+    assert (rows(engine, sensor="new")[1]["mae"], rows(engine, sensor="old")[1]["mae"]) == (1, 9)
+
+
+def test_a_retired_model_takes_no_place():
+    facts = [forecast(0, [20], model=name) for name in ("old", "new")]
+    assert engine_with(facts, limits={"models": 1}, models={"old": {"retired": True}}).models == [
+        "new",
+        "old",
+    ]
+
+
+def test_a_rollback_is_a_deployment():
+    versions = ["1.0", "1.0", "1.1", "1.0"]
+    facts = [
+        replace(forecast(hour * HOUR + delay, [20], sensor=sensor), version=version)
+        for hour, version in enumerate(versions)
+        for sensor, delay in (("attic", 0), ("cellar", 7))
+    ]
+    for order in (facts, facts[::-1]):
+        engine = Engine()
+        for fact in order:
+            engine.add([fact])
+            found = [(version, first - NOON, last - NOON) for version, first, last in engine.deployments("m")]
+        assert found == [
+            ("1.0", 0, HOUR + 7),
+            ("1.1", 2 * HOUR, 2 * HOUR + 7),
+            ("1.0", 3 * HOUR, 3 * HOUR + 7),
+        ]
 
 
 def test_a_receipt_keeps_just_what_was_new():
     engine = engine_with([forecast(0, [20])])
     batch = Forecasts.of([forecast(0, [25, 21]), forecast(0, [20])], engine.variables)
     kept = engine.add_forecasts(batch).kept()
-    assert (kept.valid.tolist(), kept.values[0, 0].tolist()) == ([NOON + 2 * STEP], [21])
+    assert (kept.valid.tolist(), kept.values[0].tolist()) == ([NOON + 2 * STEP], [21])
 
 
 def test_the_newest_reading_may_be_at_time_zero():

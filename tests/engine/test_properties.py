@@ -7,8 +7,8 @@ import pytest
 
 from pipeline.core.clock import HOUR, MINUTE
 from pipeline.core.facts import Forecast, Reading
-from pipeline.engine import Engine, model_shard, timeline
-from pipeline.engine.keys import SLOTS
+from pipeline.core.shards import SLOTS
+from pipeline.engine import Engine, span_cache, summation, timeline
 from pipeline.report.rows import Rows
 from pipeline.settings import Pairing, parse_settings
 from tests.support.oracle import as_expected, assert_same, expected_rows
@@ -20,7 +20,8 @@ STEP = 20 * MINUTE
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
     monkeypatch.setattr(timeline, "PAGE_ROWS", 32)
-    monkeypatch.setattr(model_shard, "_SMALLEST_LEAF", 1)
+    monkeypatch.setattr(summation, "SMALLEST_LEAF", 1)
+    monkeypatch.setattr(span_cache, "FEWEST_ROWS", 1)
 
 
 def random_settings(rng):
@@ -140,9 +141,9 @@ def test_an_engine_that_expires_as_it_goes_agrees_with_one_that_starts_afresh(se
     for batch in batches(rng, history, 40):
         running.add(batch)
         now = running.newest_reading or START
-        running.expire(now - 70 * HOUR)
+        running.set_active_period(now - 70 * HOUR)
         running.reports(now)
     fresh = Engine(settings)
     fresh.add(history)
-    fresh.expire(now - 70 * HOUR)
+    fresh.set_active_period(now - 70 * HOUR)
     assert_same(rows_of(running, now), as_expected(rows_of(fresh, now)))

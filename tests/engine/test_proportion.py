@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pipeline import Engine, Forecast, Reading, parse_settings, score_rows
-from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE
-from pipeline.engine import timeline, truth
+from pipeline.core.clock import DAY, HOUR, MINUTE
+from pipeline.engine import pairing, timeline
 from pipeline.engine.sums import Accumulator
 from tests.support.oracle import assert_same, expected_rows
 
@@ -27,30 +27,28 @@ def engine():
 
 
 def points_of(engine):
-    ((model_shard, _),) = engine.model_shards("m")
-    return model_shard.points
+    return engine.forecast_shards("m")[0].points
 
 
-def test_a_point_far_ahead_does_not_make_each_expiry_rescore_the_windows(engine, monkeypatch):
+def test_a_point_far_ahead_does_not_make_each_passing_day_rescore_the_windows(engine, monkeypatch):
     engine.add([FAR, Reading("attic", NOW - 31 * DAY, {"temperature": 1})])
     engine.reports(NOW)
     folded, add = [], Accumulator.add
     monkeypatch.setattr(
         Accumulator, "add", lambda self, cell, *rest: (folded.append(len(cell)), add(self, cell, *rest))
     )
-    engine.expire(NOW - 30 * DAY)
+    engine.set_active_period(NOW - 30 * DAY)
     engine.reports(NOW)
-    assert 0 < sum(folded) < len(points_of(engine).rows) / 10
+    assert 0 < sum(folded) < points_of(engine).count() / 10
 
 
-def test_a_point_far_ahead_keeps_no_other_issue_past_retention(engine):
+def test_a_point_far_ahead_is_known_long_after_it_was_issued(engine):
     engine.add([FAR])
-    engine.expire(NOW + DAY)
-    assert len(points_of(engine)._issues) == 1
-    assert engine.add([FAR]) == {"duplicate": 1}
+    engine.set_active_period(NOW + DAY)
+    assert (engine.add([FAR]), engine.models) == ({"duplicate": 1}, ["m"])
 
 
-def test_a_late_forecast_with_many_quantiles_widens_only_its_own_page(engine):
+def test_a_late_forecast_with_many_quantiles_costs_only_its_own_points(engine):
     band = {"temperature": {level / 100: [level / 10] for level in range(1, 100)}}
     late = [
         Forecast("m", "attic", NOW - DAY + 1, {"temperature": [5.0]}, STEP, quantiles=band),
@@ -58,9 +56,7 @@ def test_a_late_forecast_with_many_quantiles_widens_only_its_own_page(engine):
     ]
     for fact in late:
         engine.add([fact])
-    pages = points_of(engine).rows.pages_over(np.array([BEGINNING]), np.array([END]))
-    assert sorted(len(page[3]) for page in pages)[-3:] == [1, 1, 100]
-    assert all(len(pairs.forecast) == 1 + len(pairs.levels) for pairs in engine.pairs("m"))
+    assert sum(len(pairs.quantiles) for pairs in engine.pairs("m")) == 99
     weekly = next(row for row in score_rows(engine, NOW) if (row["window"], row["horizon"]) == ("7d", 1))
     observed = (NOW - DAY + STEP) % 7
     assert (weekly["width"], weekly["coverage"]) == (pytest.approx(9.8), observed > 0)
@@ -79,19 +75,18 @@ def test_forecasts_from_days_apart_do_not_read_all_the_readings_between(monkeypa
     ]
     engine = Engine(parse_settings({"pairing": {"method": method}}))
     engine.add(readings + forecasts)
-    read, series = [], truth._series
-    monkeypatch.setattr(truth, "_series", lambda time, *rest: read.append(len(time)) or series(time, *rest))
+    read, series = [], pairing._series
+    monkeypatch.setattr(pairing, "_series", lambda time, *rest: read.append(len(time)) or series(time, *rest))
     assert_same(score_rows(engine, NOW), expected_rows(readings + forecasts, engine.settings, NOW))
     assert 0 < max(read) < len(readings) / 10
 
 
 def test_a_range_that_ends_before_it_starts_holds_nothing(engine):
-    rows = points_of(engine).rows
+    rows = points_of(engine)
     assert {rows.extent(NOW - DAY, time) for time in TIMES[:500:7]} == {None}
 
 
 def test_repeats_take_no_room(engine):
-    votes = points_of(engine)._census.votes
-    held = len(votes)
+    held = points_of(engine).count()
     engine.add([*FACTS, FAR])
-    assert len(votes) == held + 1
+    assert points_of(engine).count() == held + 1

@@ -1,24 +1,29 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from pipeline.core.clock import BEGINNING, END
-from pipeline.engine.timeline import PAGE_ROWS, Timeline
+from pipeline.engine.timeline import PAGE_ROWS, MemoryTimeline
+
+NONE = np.empty(0, int)
 
 
 @pytest.mark.parametrize("rows_at_a_time", [50, 3000])
 def test_pages_stay_small_although_each_addition_is_read_at_once(rows_at_a_time):
-    timeline, times = Timeline(), np.arange(10 * PAGE_ROWS)
+    timeline, times = MemoryTimeline((NONE,)), np.arange(10 * PAGE_ROWS)
     for first in range(0, len(times), rows_at_a_time):
-        timeline.add(times[first : first + rows_at_a_time])
+        timeline.add((times[first : first + rows_at_a_time],))
         timeline.between(first - 1, END)
-    pages = [page for (page,) in timeline.pages_over(np.array([BEGINNING]), np.array([END]))]
+    bounds = [BEGINNING, *timeline.cuts(BEGINNING, END, 1), END]
+    pages = [timeline.between(*span)[0] for span in pairwise(bounds)]
     assert max(map(len, pages)) <= 2 * PAGE_ROWS
     assert np.array_equal(np.concatenate(pages), times)
 
 
 def test_rows_of_one_time_stay_together_and_in_order():
-    timeline = Timeline(np.empty(0, int))
+    timeline = MemoryTimeline((NONE, NONE))
     for first in range(0, 5 * PAGE_ROWS, 1024):
-        timeline.add(np.full(1024, 7), np.arange(first, first + 1024))
-        timeline.add(np.array([3, 9]), np.array([-1, -1]))
+        timeline.add((np.full(1024, 7), np.arange(first, first + 1024)))
+        timeline.add((np.array([3, 9]), np.array([-1, -1])))
     assert np.array_equal(timeline.at(np.array([7]))[1], np.arange(5 * PAGE_ROWS))

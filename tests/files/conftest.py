@@ -45,7 +45,8 @@ def _values(batch, variables):
         run = facts.run_of_point()
         times = (map(format_time, column.tolist()) for column in (facts.issued[run], facts.valid))
         keys = list(zip(facts.model[run].tolist(), facts.sensor[run].tolist(), *times, strict=True))
-        values, names = facts.values, ["", *(f"@{level}" for level in facts.levels)]
+        levels, layers = facts.quantiles.layers()
+        values, names = np.concatenate([facts.values[None], layers]), ["", *(f"@{level}" for level in levels)]
     else:
         keys = list(zip(facts.sensor.tolist(), map(format_time, facts.time.tolist()), strict=True))
         values, names = facts.values[None], [""]

@@ -77,7 +77,8 @@ def stored(folder, variables=None):
             else:
                 runs = batch.model, batch.sensor, batch.version, batch.issued, batch.step
                 keys = [*(column[batch.run_of_point()] for column in runs), batch.valid]
-                levels, values = [0, *batch.levels], batch.values
+                levels, layers = batch.quantiles.layers()
+                levels, values = [0, *levels], np.concatenate([batch.values[None], layers])
             keys = list(zip(*(key.tolist() for key in keys), strict=True))
             for layer, variable, row in np.argwhere(~np.isnan(values)).tolist():
                 found.append(repr((keys[row], variable, levels[layer], values[layer, variable, row].hex())))

@@ -36,17 +36,17 @@ FAULTS = {
 @pytest.mark.parametrize("step", [5 * MINUTE, HOUR])
 def test_a_fault_of_a_week_is_one_episode_that_ends_soon_after_it(fault, step):
     insights = world(FAULTS[fault], step)
-    (episode,) = insights.episodes(START + 18 * DAY)
+    (episode,) = insights.findings(START + 18 * DAY).episodes
     assert ONSET < episode.start <= ONSET + 12 * step + 8 * HOUR
     assert CURE < episode.end <= CURE + 12 * step + 12 * HOUR
-    (state,) = insights.alarms(CURE)
+    (state,) = insights.findings(CURE).alarms
     assert (state.model, state.sensor, state.variable) == ("lstm", "attic", "temperature")
     assert (state.degraded, state.since) == (True, episode.start)
-    assert [state.degraded for state in insights.alarms(episode.end)] == [False]
+    assert [state.degraded for state in insights.findings(episode.end).alarms] == [False]
 
 
 def test_a_daily_forecast_of_many_hours():
-    (episode,) = world(FAULTS["tripled"], HOUR, 48, every=DAY).episodes(START + 18 * DAY)
+    (episode,) = world(FAULTS["tripled"], HOUR, 48, every=DAY).findings(START + 18 * DAY).episodes
     assert ONSET < episode.start < ONSET + 2 * DAY
     assert CURE < episode.end < CURE + 3 * DAY
 
@@ -54,7 +54,7 @@ def test_a_daily_forecast_of_many_hours():
 def test_a_forecaster_with_a_step_of_a_day():
     span = START + 20 * DAY, START + 30 * DAY
     insights = world(lambda error, _: error + 4, DAY, 3, days=45, span=span)
-    (episode,) = insights.episodes(START + 45 * DAY)
+    (episode,) = insights.findings(START + 45 * DAY).episodes
     assert span[0] < episode.start <= span[0] + 5 * DAY
     assert span[1] < episode.end <= span[1] + 8 * DAY
 
@@ -73,8 +73,8 @@ def test_a_sensor_that_reports_only_changes():
 
 def test_there_is_no_state_while_learning():
     insights = world(FAULTS["tripled"], days=4)
-    assert insights.alarms(START + 2 * DAY) == []
-    assert [state.degraded for state in insights.alarms(START + 4 * DAY)] == [False]
+    assert insights.findings(START + 2 * DAY).alarms == []
+    assert [state.degraded for state in insights.findings(START + 4 * DAY).alarms] == [False]
 
 
 def test_errors_that_triple_every_afternoon_are_normal():
@@ -85,7 +85,7 @@ def test_errors_that_triple_every_afternoon_are_normal():
         return weather(valid) + rng.normal(0, np.where(valid % DAY > 16 * HOUR, 0.9, 0.3))
 
     predict(engine, time, 5 * MINUTE, 3, forecast)
-    assert Insights(engine).episodes(time[-1]) == []
+    assert Insights(engine).findings(time[-1]).episodes == []
 
 
 @pytest.mark.parametrize(
@@ -94,19 +94,19 @@ def test_errors_that_triple_every_afternoon_are_normal():
     ids=["one wild forecast", "a better week"],
 )
 def test_what_is_no_degradation(fault, span):
-    assert world(fault, steps=3, span=span).episodes(CURE) == []
+    assert world(fault, steps=3, span=span).findings(CURE).episodes == []
 
 
 def test_a_lasting_change_becomes_the_new_normal():
     insights = world(FAULTS["tripled"], HOUR, 3, days=40, span=(ONSET, START + 99 * DAY))
-    (episode,) = insights.episodes(START + 40 * DAY)
+    (episode,) = insights.findings(START + 40 * DAY).episodes
     assert ONSET + 14 * DAY < episode.end < ONSET + 21 * DAY
-    assert [state.degraded for state in insights.alarms(START + 40 * DAY)] == [False]
+    assert [state.degraded for state in insights.findings(START + 40 * DAY).alarms] == [False]
 
 
 def test_a_retired_model_has_no_alarm():
     insights = world(FAULTS["tripled"], HOUR, models={"lstm": {"retired": True}})
-    assert insights.alarms(CURE) == insights.episodes(CURE) == []
+    assert insights.findings(CURE).alarms == insights.findings(CURE).episodes == []
 
 
 def test_the_targets_on_the_house():

@@ -9,7 +9,8 @@ from scipy import stats
 
 from benchmarks.significance import autoregression, ours
 from pipeline.core.clock import DAY, HOUR, MINUTE, Duration
-from pipeline.insight import Insights, work
+from pipeline.engine import timeline
+from pipeline.insight import Insights
 from pipeline.insight.significance import student_tails
 from tests.insight.worlds import START, engine_with, grid, noisy, predict, read, weather
 
@@ -21,7 +22,7 @@ def contest(challenger, days=1, **options):
     read(engine, time, weather(time))
     predict(engine, time, STEP, 3, noisy(0.5), "old")
     predict(engine, **{"issued": time, "step": STEP, "steps": 3} | options, forecast=challenger, model="new")
-    return {one.horizon: one for one in Insights(engine).comparisons(int(time[-1]))}
+    return {one.horizon: one for one in Insights(engine).findings(int(time[-1]), [None]).comparisons}
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,7 @@ def test_models_of_different_steps_meet_where_their_leads_agree():
 def test_without_a_champion_or_its_forecasts_there_is_nothing_to_compare():
     for engine in (engine_with(), engine_with(champion="absent")):
         predict(engine, grid(1), STEP, 3, noisy(1))
-        assert Insights(engine).comparisons(START + DAY) == []
+        assert Insights(engine).findings(START + DAY, [None]).comparisons == []
 
 
 def test_copies_of_a_sensor_are_no_further_evidence():
@@ -71,14 +72,14 @@ def test_copies_of_a_sensor_are_no_further_evidence():
             read(engine, time, weather(time), sensor)
             predict(engine, time, STEP, 2, noisy(0.5, 1), "old", sensor)
             predict(engine, time, STEP, 2, noisy(0.5, 2), "new", sensor)
-        found.append(Insights(engine).comparisons(START + DAY)[0])
+        found.append(Insights(engine).findings(START + DAY, [None]).comparisons[0])
     assert found[1].cases == 20 * found[0].cases
     assert found[1].p_value == pytest.approx(found[0].p_value)
 
 
 @pytest.mark.parametrize("piece", [7, 80_000])
 def test_cases_and_errors_match_a_naive_count(monkeypatch, piece):
-    monkeypatch.setattr(work, "PIECE_ROWS", piece)
+    monkeypatch.setattr(timeline, "PIECE_ROWS", piece)
     rng, now, window = random.Random(0), START + 20 * HOUR + 77_000, Duration("13h")
     engine = engine_with(champion="old", models={"old": {"step": "5m"}, "new": {"step": "5m"}})
     for sensor in ("attic", "cellar"):
@@ -94,12 +95,12 @@ def test_cases_and_errors_match_a_naive_count(monkeypatch, piece):
                 pairs.sensor.tolist(),
                 pairs.horizon,
                 pairs.valid,
-                pairs.forecast[0, 0] - pairs.observed[0],
+                pairs.forecast[0] - pairs.observed[0],
             )
             for sensor, horizon, valid, error in zip(*columns, strict=True):
                 if not math.isnan(error):
                     cases[sensor, horizon, math.ceil(valid / STEP - 0.5)].append(abs(error))
-    found = Insights(engine).comparisons(now, window)
+    found = Insights(engine).findings(now, [window]).comparisons
     assert len(found) == 4
     for one in found:
         shared = [
@@ -123,7 +124,7 @@ def test_the_benchmark_tests_as_a_comparison_does():
     for model, row in zip(("new", "old"), errors, strict=True):
         predict(engine, time[:288] - STEP, STEP, 1, lambda *_, row=row: row, model)
     expected = ours(np.abs(errors[:1]) - np.abs(errors[1:]))
-    assert Insights(engine).comparisons(START + DAY)[0].p_value == pytest.approx(expected[0])
+    assert Insights(engine).findings(START + DAY, [None]).comparisons[0].p_value == pytest.approx(expected[0])
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 7, 16])

@@ -13,7 +13,7 @@ ONSET, CURE = START + 2 * DAY, START + 4 * DAY
 def faults_of(time, values, variable="temperature"):
     engine = engine_with()
     read(engine, time, values, variable=variable)
-    return Insights(engine).fault_episodes(int(time[-1]))
+    return Insights(engine).findings(int(time[-1])).fault_episodes
 
 
 def sound(time):
@@ -73,8 +73,8 @@ def test_a_night_of_fog_is_no_fault():
 def test_readings_out_of_range_show_before_the_hour_is_over():
     engine, time = engine_with(), START + np.arange(1, 5) * SECOND
     read(engine, time, np.full(4, 999))
-    assert Insights(engine).faults(START + 2 * SECOND) == []
-    assert [fault.fault for fault in Insights(engine).faults(START + MINUTE)] == ["out_of_range"]
+    assert Insights(engine).findings(START + 2 * SECOND).faults == []
+    assert [fault.fault for fault in Insights(engine).findings(START + MINUTE).faults] == ["out_of_range"]
 
 
 @pytest.mark.parametrize(("offset", "words"), [(-20 * MINUTE, "20m behind"), (2 * HOUR, "2h ahead")])
@@ -84,11 +84,13 @@ def test_a_skewed_clock_marks_every_variable_until_it_is_set(offset, words):
     note_offsets(engine, wrong, offset)
     stamps = np.append(wrong + offset if offset < 0 else wrong[:0], arrival[len(wrong) :])
     read(engine, stamps, sound(stamps))
-    found = [(one.variable, one.fault, one.detail) for one in Insights(engine).faults(START + 20 * MINUTE)]
+    found = [
+        (one.variable, one.fault, one.detail) for one in Insights(engine).findings(START + 20 * MINUTE).faults
+    ]
     assert found == [
         (variable, "clock_skew", f"stamps are {words}") for variable in ("humidity", "temperature")
     ]
-    assert Insights(engine).faults(START + 8 * HOUR) == []
+    assert Insights(engine).findings(START + 8 * HOUR).faults == []
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_late_delivery_is_no_skew(arrival, offset):
     engine, time = engine_with(), grid(1, MINUTE)
     read(engine, time, sound(time))
     note_offsets(engine, arrival, offset)
-    assert Insights(engine).fault_episodes(START + DAY) == []
+    assert Insights(engine).findings(START + DAY).fault_episodes == []
 
 
 def test_the_stuck_humidity_of_a_real_dht22():
@@ -128,4 +130,4 @@ def test_real_sound_sensors_have_no_fault(name, resolution):
         sensor, _, variable = f"the {column}".replace(" ", "_").rpartition("_")
         read(engine, time, (table[column].to_numpy() / resolution).round() * resolution, sensor, variable)
     assert len(engine.sensors) in (1, 9)
-    assert Insights(engine).fault_episodes(int(time[-1])) == []
+    assert Insights(engine).findings(int(time[-1])).fault_episodes == []

@@ -7,8 +7,8 @@ import pytest
 
 from pipeline.core.clock import DAY, HOUR, MINUTE, format_time, wall_time
 from pipeline.core.facts import Forecast, Reading
+from pipeline.core.work import finish
 from pipeline.insight import Insights
-from pipeline.insight.work import finish
 from pipeline.service import analyst
 from tests.insight.worlds import START, engine_with
 from tests.support.machine import program
@@ -161,15 +161,15 @@ def test_a_survey_that_a_request_gave_up_on_is_finished_in_the_background():
 def test_an_extreme_threshold_gives_no_warning(threshold):
     engine = engine_with(variables={"humidity": {"threshold": threshold}})
     engine.add(story())
-    assert len(Insights(engine).alarms(START)) == 8
+    assert len(Insights(engine).findings(START).alarms) == 8
 
 
 def test_a_retention_of_hours_leaves_no_history_to_judge():
     engine, now = engine_with(windows=["1h"], retention="2h"), START // DAY * DAY + 8 * HOUR
     engine.add([Forecast("old", "attic", now - 3 * HOUR, {"temperature": [20] * 17_280}, 5000)])
-    engine.expire(now - 2 * HOUR)
+    engine.set_active_period(now - 2 * HOUR)
     insights = Insights(engine)
-    assert [insights.alarms(now + minutes * MINUTE) for minutes in range(0, 120, 30)] == [[]] * 4
+    assert [insights.findings(now + minutes * MINUTE).alarms for minutes in range(0, 120, 30)] == [[]] * 4
 
 
 def test_a_failed_survey_serves_nothing_frozen_and_the_next_starts_afresh(caplog):

@@ -8,9 +8,9 @@ import pytest
 
 from pipeline.core.clock import BEGINNING, DAY, HOUR, MINUTE
 from pipeline.core.facts import Forecast, Reading
+from pipeline.core.shards import SLOTS
 from pipeline.engine import timeline
-from pipeline.engine.keys import SLOTS
-from pipeline.insight import Insights, work
+from pipeline.insight import Insights
 from tests.insight.worlds import START, engine_with
 
 STEP, TICKS = 30 * MINUTE, 9 * 48
@@ -20,7 +20,7 @@ PAIRINGS = [{"method": "nearest"}, {"method": "previous", "tolerance": "5h"}, {"
 @pytest.fixture(autouse=True)
 def _small_pieces(monkeypatch):
     monkeypatch.setattr(timeline, "PAGE_ROWS", 256)
-    monkeypatch.setattr(work, "PIECE_ROWS", 100)
+    monkeypatch.setattr(timeline, "PIECE_ROWS", 100)
 
 
 def history(rng):
@@ -47,7 +47,7 @@ def time_of(fact):
 def from_scratch(facts, now, settings, cutoff=BEGINNING):
     engine = engine_with(**settings)
     engine.add(facts)
-    engine.expire(cutoff)
+    engine.set_active_period(cutoff)
     return Insights(engine).findings(now)
 
 
@@ -83,7 +83,7 @@ def test_late_facts_repeats_expiry_and_changes_during_a_survey_leave_no_trace(se
             feed(10) if rng.random() < 0.1 else None
         feed(rng.randrange(200))
         now = engine.newest_reading + rng.choice([0, 0, 20 * MINUTE, -3 * HOUR])
-        engine.expire(engine.newest_reading - 6 * DAY - 7 * HOUR)
+        engine.set_active_period(engine.newest_reading - 6 * DAY - 7 * HOUR)
         found = insights.findings(now)
         shuffled = rng.sample(facts[:seen], len(facts[:seen]))
         assert_same(found, from_scratch(shuffled, now, settings, engine.cutoff))
@@ -116,9 +116,9 @@ def test_history_that_comes_late_is_learnt_from_at_once():
     engine = engine_with()
     insights = Insights(engine)
     engine.add([fact for fact in facts if time_of(fact) > START + 4 * DAY])
-    assert insights.alarms(now) == []
+    assert insights.findings(now).alarms == []
     engine.add(facts)
-    assert insights.alarms(now) == from_scratch(facts, now, {}).alarms != []
+    assert insights.findings(now).alarms == from_scratch(facts, now, {}).alarms != []
 
 
 def test_a_comparison_forgets_what_expires():
@@ -127,5 +127,5 @@ def test_a_comparison_forgets_what_expires():
     engine.add(facts)
     insights = Insights(engine)
     for cutoff in (BEGINNING, START + 3 * DAY + HOUR):
-        engine.expire(cutoff)
+        engine.set_active_period(cutoff)
         assert_same(insights.findings(now), from_scratch(facts, now, settings, cutoff))

@@ -123,9 +123,9 @@ def test_a_long_series_is_thinned_and_keeps_its_spikes():
 
 
 def test_very_many_horizons_are_thinned_and_counted():
-    long = Forecast("lstm", "attic", NOW - 2 * HOUR, {"temperature": [20.0] * 5000}, 1000)
+    long = Forecast("lstm", "attic", NOW - 2 * HOUR, {"temperature": [20.0] * 2500}, 1000)
     shown = views_of([long]).overview("24h", "temperature")["models"][0]["by_horizon"]
-    assert (shown["total"], len(shown["horizon"]), shown["horizon"][-1]) == (5000, 400, 5000)
+    assert (shown["total"], len(shown["horizon"]), shown["horizon"][-1]) == (2500, 400, 2500)
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_a_sensor_does_not_inherit_the_cadence_of_the_one_whose_place_it_takes()
 
     engine, kept, new = Engine(), forecasts("cellar", 0), forecasts("new", -MINUTE, 0)
     engine.add(forecasts("old", -42 * DAY, -41 * DAY, -40 * DAY) + kept)
-    assert engine.expire(NOW - 30 * DAY) == ["old"]
+    engine.set_active_period(NOW - 30 * DAY)
     engine.add(new)
     found = samples(Scrape.take(engine, NOW, {"new"}).text()[0])
     assert [value for name, _, value in found if name == "forecast_issue_interval_seconds"] == [60]
@@ -110,7 +110,9 @@ def test_silence_shows_as_zero_counts_and_nothing_else():
         if labels.get("window") == "24h"
     }
     counts = [
-        f"forecast_{scope}{count}" for scope in ("", "fleet_") for count in ("due", "pairs", "nonfinite")
+        f"forecast_{scope}{count}"
+        for scope in ("", "fleet_")
+        for count in ("due", "pairs", "nonfinite", "late")
     ]
     assert day == {(name, "temperature", 0) for name in counts} | {("forecast_window_seconds", None, 86400)}
     assert not [name for name, _, _ in series if name.startswith("forecast_observed_celsius")]
@@ -130,7 +132,7 @@ def test_names_stay_text_in_labels(name):
 
 def test_the_usual_interval_counts_nights_off_but_not_one_outage():
     def interval(hours):
-        facts = [Reading("s", NOW + hour * HOUR, {"temperature": 20}) for hour in hours]
+        facts = [Reading("s", NOW + (hour - 110) * HOUR, {"temperature": 20}) for hour in hours]
         return next(
             value for name, _, value in scrape(facts)[0] if name == "forecast_reading_interval_seconds"
         )

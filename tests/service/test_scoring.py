@@ -26,7 +26,7 @@ def gauge_name(key, score):
     _, sensor, horizon, _, variable = key
     unit = {"temperature": "_celsius", "humidity": "_percent"}.get(variable)
     suffix = "" if variable or score == "error_rate" else "_average"
-    if score in ("bias", "mae", "rmse"):
+    if score in ("bias", "mae", "max_error", "rmse"):
         suffix = unit
     elif score == "mse" or score.endswith("variance"):
         suffix = f"{unit}_squared"

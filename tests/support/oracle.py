@@ -11,14 +11,15 @@ from pipeline.core.facts import Reading
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 KEY = ("model", "sensor", "horizon", "window", "variable")
-COUNTS = ("due", "pairs", "nonfinite")
+COUNTS = ("due", "pairs", "nonfinite", "late")
+REDUCERS = dict.fromkeys(COUNTS, sum) | {"max_error": max}
 
 
 def expected_rows(facts, settings, now, windows=None, pairings=None):
     """{(model, sensor, horizon, window, variable): {score: value}}, without the undefined scores."""
     readings, points, steps = _collect(facts, settings)
     cells = defaultdict(lambda: defaultdict(list))
-    for (model, sensor, variable, issued, valid), (value, quantiles) in points.items():
+    for (model, sensor, variable, issued, valid), (value, quantiles, late) in points.items():
         inside = [
             window.text if window else "all"
             for window in windows or settings.windows
@@ -34,12 +35,15 @@ def expected_rows(facts, settings, now, windows=None, pairings=None):
         point = {
             "forecast": value,
             "quantiles": quantiles,
-            "observed": _truth(series, pairing, step, valid, lambda time, issued=issued: time > issued),
+            "late": (is_late := late and not settings.model(model).score_late),
+            "observed": None
+            if is_late
+            else _truth(series, pairing, step, valid, lambda time, issued=issued: time > issued),
             "skill": recent[-1][1] if recent else None,
             "daily_skill": _truth(series, pairing, step, past, lambda time, issued=issued: time <= issued),
         }
         horizon = max(1, math.ceil(Fraction(valid - issued, step) - Fraction(1, 100)))
-        for window in inside:
+        for window in inside if horizon <= settings.limits.horizons else ():
             for scope in (sensor, None):
                 cells[model, scope, horizon, window, variable][sensor].append(point)
     rows = {
@@ -94,7 +98,8 @@ def _collect(facts, settings):
                 key = fact.model, fact.sensor, variable, fact.issued, valid
                 if value is not None and valid > fact.issued and key not in points:
                     bands = (fact.quantiles or {}).get(variable, {})
-                    points[key] = value, {q: row[index] for q, row in bands.items() if row[index] is not None}
+                    quantiles = {q: row[index] for q, row in bands.items() if row[index] is not None}
+                    points[key] = value, quantiles, valid <= fact.late_before
                     times, declared = forecasts[fact.model, fact.sensor, fact.issued]
                     times.add(valid)
                     declared.update([fact.step] if fact.step else [])
@@ -142,6 +147,7 @@ def _scores(by_sensor, threshold, model):
     pairs = [point for points in sensors for point in points]
     n = len(pairs)
     scores = {"due": len(due), "pairs": n, "nonfinite": sum(not abs(p["forecast"]) <= 1e100 for p in due)}
+    scores["late"] = sum(p["late"] for p in due)
     if not n:
         return scores
     errors = [p["forecast"] - p["observed"] for p in pairs]
@@ -150,6 +156,7 @@ def _scores(by_sensor, threshold, model):
     scores |= {
         "bias": fmean(errors),
         "mae": fmean(map(abs, errors)),
+        "max_error": max(map(abs, errors)),
         "mse": sse / n,
         "rmse": math.sqrt(sse / n),
         "accuracy": fmean(abs(e) < threshold for e in errors),
@@ -202,7 +209,7 @@ def _summaries(rows):
     summaries = {}
     for key, horizons in by_horizon.items():
         summaries[key] = summary = {
-            name: (sum if name in COUNTS else fmean)([row[name] for row in horizons.values() if name in row])
+            name: REDUCERS.get(name, fmean)([row[name] for row in horizons.values() if name in row])
             for name in {name for row in horizons.values() for name in row}
         }
         if any(abs(row.get("skill", 1)) < 1e-12 for row in horizons.values()):

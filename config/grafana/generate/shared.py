@@ -4,7 +4,7 @@ Grafana cannot take a unit from a picker, so a score in the variable's unit name
 """
 
 from config.grafana.generate.parts import NUMBER, SHARE, bars, colours, marks, picker, table, tiles
-from pipeline.engine.scores import DERIVED_HELP, SCORES
+from pipeline.engine import DERIVED_HELP, SCORES
 
 HELP = {score.name: score.help for score in SCORES} | DERIVED_HELP
 POWER = {score.name: score.unit_power for score in SCORES}

@@ -11,13 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats
-from pipeline.core.clock import BEGINNING, MINUTE
+from pipeline.core.arrays import Floats
+from pipeline.core.clock import END, MINUTE
 from pipeline.core.facts import Kind
-from pipeline.engine import Engine, Report
-from pipeline.engine.keys import SLOTS
-from pipeline.engine.recency import Recency
-from pipeline.engine.sums import Field
+from pipeline.core.shards import SLOTS
+from pipeline.engine import Engine, Report, Series
 from pipeline.insight import Findings
 from pipeline.settings import Settings
 
@@ -45,24 +43,22 @@ class Presence:
     def of_readings(cls, engine: Engine, now: int | None) -> "Presence":
         """Without `now`, nobody is overdue."""
         found = cls([], set())
-        for shard in engine.sensors.shards:
-            held = shard.readings.recency.newest >= max(engine.cutoff, BEGINNING + 1)
-            found._add("reading", shard.names, held, shard.readings.recency, now)
+        for shard in engine.sensor_shards():
+            found._add("reading", shard.series(END if now is None else now), now)
         return found
 
     @classmethod
     def of_model(cls, engine: Engine, model: str, now: int | None) -> "Presence":
         found = cls([], set())
-        for model_shard, _ in engine.model_shards(model):
-            held = model_shard.points.last_valid.max(axis=0) >= max(engine.cutoff, BEGINNING + 1)
-            found._add("forecast", model_shard.shard.names, held, model_shard.points.recency, now)
+        for shard in engine.forecast_shards(model):
+            found._add("forecast", shard.series(END if now is None else now), now)
         return found
 
-    def _add(self, kind: Kind, names: list[str], held: Bools, recency: Recency, now: int | None) -> None:
-        self.sensors.extend(compress(names, held.tolist()))
-        if now is not None and (held & (now - recency.newest > PATIENCE[kind](np.zeros(1)))).any():
-            is_late = now - recency.newest > PATIENCE[kind](recency.usual_gap(BEGINNING + 1))
-            self.silent.update(compress(names, (held & is_late).tolist()))
+    def _add(self, kind: Kind, series: Series, now: int | None) -> None:
+        self.sensors.extend(compress(series.names, series.active.tolist()))
+        if now is not None:
+            is_late = now - series.newest > PATIENCE[kind](series.usual_gap)
+            self.silent.update(compress(series.names, (series.active & is_late).tolist()))
 
 
 class Health:
@@ -97,20 +93,21 @@ class Health:
         return troubles
 
     def _in_counts(self, report: Report) -> Iterator[tuple[str, str, str]]:
-        for cells in report.shards:
+        for table in report.by_sensor_and_horizon:
+            assert table.sensor
             for row, variable in enumerate(self._settings.variables):
                 due, pairs, nonfinite = (
-                    np.bincount(cells.sensor.codes, counts[row], SLOTS)
+                    np.bincount(table.sensor.codes, counts[row], SLOTS)
                     for counts in (
-                        cells.totals[Field.DUE] >= _FEWEST_POINTS,
-                        cells.totals[Field.PAIRS],
-                        cells.totals[Field.NONFINITE],
+                        table.scores["due"] >= _FEWEST_POINTS,
+                        table.scores["pairs"],
+                        table.scores["nonfinite"],
                     )
                 )
                 kinds = {"nonfinite": nonfinite > 0, "not_pairing": (due > 0) & (pairs + nonfinite == 0)}
                 for kind, marked in kinds.items():
                     yield from (
-                        (kind, name, variable) for name in compress(cells.sensor.texts, marked.tolist())
+                        (kind, name, variable) for name in compress(table.sensor.texts, marked.tolist())
                     )
 
     def _below_floor(self, report: Report) -> Iterator[tuple[str, str, str]]:

@@ -12,8 +12,7 @@ import msgspec
 
 from pipeline.core.clock import BEGINNING, Duration
 from pipeline.core.errors import InputError
-from pipeline.engine import Engine
-from pipeline.engine.rollups import window_label
+from pipeline.engine import Engine, window_label
 from pipeline.insight import Findings
 from pipeline.web.page.document import whole_document
 from pipeline.web.page.numbers import spread

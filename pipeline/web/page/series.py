@@ -1,18 +1,16 @@
 """Values over time, in a bounded number of points.
 
 A long series is cut into equal stretches, each with its mean, lowest and highest value, so no spike is lost.
-The engine replaces its pages and never changes one, so they are listed under its lock and read outside it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, run_starts
-from pipeline.engine import Engine
-from pipeline.engine.timeline import Columns, Timeline
+from pipeline.engine import Engine, Pairs
 from pipeline.web.page.numbers import short
 
 MOST_POINTS = 2100
@@ -24,42 +22,37 @@ _STRETCHES = 700
 class Series:
     start: int = 0
     end: int = 0
-    pages: tuple[Columns, ...] = ()
-    """Each ends with a column that tells whose a row is, and one of values."""
-    owner: int = 0
-    row: int = 0
+    pieces: Iterable[tuple[Ints, Floats]] = ()
+    """Times, with rows for the value and the two ends of its interval."""
 
     @classmethod
     def of_readings(cls, engine: Engine, sensor: str, row: int, start: int, end: int) -> "Series":
-        if sensor not in engine.sensors:
-            return cls()
-        shard, slot = engine.sensors.locate(sensor)
-        return cls._within(shard.readings.rows, start, end, slot, row)
+        for shard in engine.sensor_shards([sensor]):
+            if extent := shard.readings.extent(start, end):
+                slots = shard.slots_of([sensor])
+                rows = (shard.readings.between(*piece, slots) for piece in shard.readings.pieces(start, end))
+                return cls(*extent[:2], (_with_interval(time, values[row]) for time, _, values in rows))
+        return cls()
 
     @classmethod
     def of_forecasts(
         cls, engine: Engine, model: str, sensor: str, horizon: int, row: int, start: int, end: int
     ) -> "Series":
-        for model_shard, slots in engine.model_shards(model, [sensor]):
-            cells = model_shard.points.cells
-            for cell in np.flatnonzero(
-                np.isin(cells.slot, slots or ()) & (cells.horizon == horizon)
-            ).tolist():
-                return cls._within(model_shard.points.rows, start, end, cell, row)
-        return cls()
+        def piece(pairs: Pairs) -> tuple[Ints, Floats]:
+            chosen = np.flatnonzero(pairs.horizon == horizon)
+            _, layers = pairs.quantiles.of_points(chosen).layers()
+            return _with_interval(pairs.valid[chosen], pairs.forecast[row, chosen], layers[:, row])
 
-    @classmethod
-    def _within(cls, rows: Timeline, start: int, end: int, owner: int, row: int) -> "Series":
-        if start >= end or not (extent := rows.extent(start, end)):
-            return cls()
-        first, last, _ = extent
-        return cls(first, last, tuple(rows.pages_over(np.array([first]), np.array([last]))), owner, row)
+        for shard in engine.forecast_shards(model, [sensor]):
+            if extent := shard.points.extent(start, end):
+                return cls(*extent[:2], map(piece, engine.pairs(model, start, end, [sensor])))
+        return cls()
 
     def view(self) -> dict[str, Any]:
         """`low` and `high` span the quantiles, `min` and `max` a stretch; absent if they have no value."""
         thinned = _Stretches(self.start, self.end)
         exact, count = [(np.empty(0, np.int64), np.empty((3, 0)))], 0
-        for time, values in self._pieces():
+        for time, values in (piece for piece in self.pieces if len(piece[0])):
             thinned.add(time, values)
             count += len(time)
             exact += [(time, values)] if count <= MOST_POINTS else []
@@ -71,20 +64,15 @@ class Series:
         given = {name: short(column) for name, column in columns if not np.isnan(column).all()}
         return {"count": count, "time": time.tolist(), "value": []} | given
 
-    def _pieces(self) -> Iterator[tuple[Ints, Floats]]:
-        """Times, with rows for the value and the two ends of its interval."""
-        for time, *_, owner, values in self.pages:
-            mine = np.flatnonzero(owner == self.owner)
-            time, layers = time[mine], np.atleast_2d(values[..., self.row, mine])
-            kept = np.isfinite(layers[0]) & (time >= self.start) & (time <= self.end)
-            if kept.any():
-                yield time[kept], _with_interval(layers[:, kept])
 
-
-def _with_interval(layers: Floats) -> Floats:
-    quantiles = np.where(np.isfinite(layers[1:]), layers[1:], np.nan)
-    ends: Iterable[Floats] = (pick.reduce(quantiles, initial=np.nan) for pick in (np.fmin, np.fmax))
-    return np.stack([layers[0], *ends])
+def _with_interval(time: Ints, value: Floats, quantiles: Floats | None = None) -> tuple[Ints, Floats]:
+    """Only where the value is finite."""
+    layers = (
+        np.empty((0, len(time))) if quantiles is None else np.where(np.isfinite(quantiles), quantiles, np.nan)
+    )
+    ends: Iterable[Floats] = (pick.reduce(layers, initial=np.nan) for pick in (np.fmin, np.fmax))
+    kept = np.isfinite(value)
+    return time[kept], np.stack([value, *ends])[:, kept]
 
 
 class _Stretches:

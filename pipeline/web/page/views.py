@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.clock import BEGINNING, END, Duration
-from pipeline.engine import Engine, Report, Table
-from pipeline.engine.rollups import window_label
-from pipeline.engine.scores import SCORES
+from pipeline.engine import SCORES, Engine, Report, Table, window_label
 from pipeline.insight import Comparison, Findings
 from pipeline.settings import Settings
 from pipeline.web.page.health import Health, Presence, describe
@@ -163,19 +161,22 @@ class Views:
 
 
 def _identity(engine: Engine, model: str) -> View:
-    versions = sorted(engine.versions(model).items(), key=lambda item: (item[1][1], item[0]))
+    deployments = engine.deployments(model)[-_MOST_MARKS:]
     return {
         "name": model,
         "step": engine.step(model),
         "retired": engine.settings.model(model).retired,
-        "versions": [{"name": name, "since": first} for name, (first, _) in versions[-_MOST_MARKS:]],
+        "versions": [{"name": one.version, "since": one.first_issued} for one in deployments],
     }
 
 
 def _horizons(engine: Engine, model: str, sensor: str) -> list[int]:
-    for model_shard, slots in engine.model_shards(model, [sensor]):
-        cells = model_shard.points.cells
-        return sorted(cells.horizon[np.isin(cells.slot, slots or ())].tolist())
+    """Those of its last points."""
+    for shard in engine.forecast_shards(model, [sensor]):
+        slots = shard.sensors.slots_of([sensor])
+        last = int(shard.series().last_valid[:, slots].max())
+        pieces = shard.pairs(last - max(shard.longest_lead, *engine.settings.windows[:1]), last, slots)
+        return sorted({horizon for pairs in pieces for horizon in np.unique(pairs.horizon).tolist()})
     return []
 
 

@@ -1,0 +1,184 @@
+"""What callers may read of the engine. Everything comes in columns, a shard of sensors at a time.
+
+Times are Unix milliseconds, and every range is open at its start and closed at its end.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from pipeline.core.arrays import Bools, Floats, Ints
+from pipeline.core.batches import Names
+from pipeline.core.clock import HOUR, MINUTE
+from pipeline.core.quantiles import Quantiles
+from pipeline.core.spans import Span
+from pipeline.settings import Pairing
+
+
+class Extent(NamedTuple):
+    first: int
+    last: int
+    rows: int
+    """An estimate where corrections apply."""
+
+
+class Deployment(NamedTuple):
+    """A time during which a version issued forecasts. A rollback begins a new one."""
+
+    version: str
+    first_issued: int
+    last_issued: int
+
+
+class Slices(NamedTuple):
+    """Divides time: `labels[i]` is the slice of the valid times above `bounds[i]`, up to the next bound."""
+
+    bounds: Ints
+    labels: Sequence[str | int]
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A pairing method, with how far before and after a time it may look."""
+
+    method: str
+    back: int
+    ahead: int = 0
+
+    @classmethod
+    def of(cls, pairing: Pairing, step: int) -> "Rule":
+        if pairing.method == "mean":
+            return cls("mean", step)
+        default = HOUR if pairing.method == "previous" else min(step // 2, 30 * MINUTE)
+        tolerance = default if pairing.tolerance is None else int(pairing.tolerance)
+        return cls(pairing.method, tolerance, tolerance if pairing.method == "nearest" else 0)
+
+    @classmethod
+    def persistence(cls, step: int) -> "Rule":
+        return cls("previous", max(step, HOUR))
+
+
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """Points in order of valid time, each with its observation. Values are shaped (variables, points)."""
+
+    sensor: Names
+    """The codes are the shard's slots."""
+    version: Names
+    horizon: Ints
+    issued: Ints
+    valid: Ints
+    forecast: Floats
+    """NaN is no value; infinity is due but never paired."""
+    quantiles: Quantiles
+    late: Bools
+    """The points that had passed on arrival, and are not scored."""
+    observed: Floats
+    """NaN where there is no observation, and for late points."""
+    baselines: Sequence[Floats] = ()
+    """If asked for: what persistence would have forecast, and then the same time on the latest known day."""
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """The state of a shard's readings, or of one model's forecasts there. Arrays are indexed by slot."""
+
+    names: Sequence[str]
+    active: Bools
+    """Not silent for longer than the active period."""
+    newest: Ints
+    """The time of the newest reading or issue; BEGINNING if there is none."""
+    usual_gap: Floats
+    """The second longest recent gap: nights off count, one outage does not. NaN before a second time."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadingSeries(Series):
+    heard: Bools
+    """Anything has come within the active period, usable or not."""
+
+
+@dataclass(frozen=True, slots=True)
+class ForecastSeries(Series):
+    last_valid: Ints
+    """Shaped (variables, slots), like the next."""
+    variable_active: Bools
+
+
+class TimeTable(Protocol):
+    def extent(self, start: int, end: int) -> Extent | None: ...
+
+    def last(self, start: int, end: int) -> int | None: ...
+
+    def count(self, start: int = ..., end: int = ...) -> int:
+        """An upper bound on the rows of a range, found without reading them."""
+
+    def pieces(self, start: int, end: int) -> Iterator[Span]:
+        """Ranges that hold all the rows of a range, each quick to read."""
+
+
+class ReadingTable(TimeTable, Protocol):
+    def between(self, start: int, end: int, slots: Bools | None = None) -> tuple[Ints, Ints, Floats]:
+        """Times in order, slots, and values shaped (variables, rows) with NaN for none."""
+
+
+class SensorShard(Protocol):
+    """Up to SLOTS sensors and their readings."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """By slot; empty for a free one."""
+
+    @property
+    def readings(self) -> ReadingTable: ...
+
+    @property
+    def outliers(self) -> ReadingTable:
+        """Readings that were out of range."""
+
+    @property
+    def clock_offsets(self) -> ReadingTable:
+        """By time of arrival: stamp minus arrival in milliseconds, where a live stamp was far off."""
+
+    def slots_of(self, sensors: Sequence[str]) -> Bools: ...
+
+    def series(self, now: int = ...) -> ReadingSeries:
+        """Times well after `now` are ignored: they came from a clock that was wrong."""
+
+    def latest(self, now: int) -> Floats:
+        """Each slot's values among its newest few readings, shaped (variables, slots); else NaN."""
+
+    def changed_from(self, watcher: Hashable) -> int:
+        """The earliest time at which a row may have changed since this watcher last asked."""
+
+
+class ForecastShard(Protocol):
+    """One model's forecasts for the sensors of one shard."""
+
+    @property
+    def model(self) -> str: ...
+
+    @property
+    def sensors(self) -> SensorShard: ...
+
+    @property
+    def points(self) -> TimeTable: ...
+
+    @property
+    def step(self) -> int: ...
+
+    @property
+    def longest_lead(self) -> int: ...
+
+    def series(self, now: int = ...) -> ForecastSeries: ...
+
+    def rule_of(self, slot: int) -> Rule: ...
+
+    def reach(self) -> tuple[int, int]:
+        """How far before and after its valid time a point's observation may lie."""
+
+    def pairs(self, start: int, end: int, slots: Bools | None = None, baselines: int = 0) -> Iterator[Pairs]:
+        """The points of these slots or all, piece by piece, with the first so many baselines."""
+
+    def changed_from(self, watcher: Hashable) -> int:
+        """The earliest valid time at which a pair may have changed since this watcher last asked."""

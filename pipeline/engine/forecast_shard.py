@@ -1,0 +1,175 @@
+"""One model's forecasts for one shard: pairs its points with the shard's readings."""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from pipeline.core.arrays import Bools, Floats, Ints, groups
+from pipeline.core.batches import Names
+from pipeline.core.clock import BEGINNING, DAY, END
+from pipeline.core.shards import SLOTS
+from pipeline.engine.admission import CLOCK_SLACK
+from pipeline.engine.api import ForecastSeries, Pairs, Rule
+from pipeline.engine.context import Context, fingerprint_of
+from pipeline.engine.pairing import gather, look_up, look_up_days_before
+from pipeline.engine.points import Points
+from pipeline.engine.sensor_shard import Sensors
+from pipeline.engine.steps import horizon_of
+from pipeline.engine.summaries import recency
+from pipeline.engine.timeline import Columns, Timeline, take
+
+# Work goes in pieces of about this many rows, which keeps numpy's temporaries in the processor's cache.
+_POINTS_AT_ONCE = 25_000
+_READINGS_AT_ONCE = 65_000
+
+Find = Callable[[Rule, Ints, Ints, Ints], Floats]
+"""Given a rule, and the slots, issue times and valid times of points: a value for each."""
+
+
+class PairingRules:
+    """How each slot pairs, under one step. It never changes: new settings make a new one."""
+
+    def __init__(self, step: int, by_slot: list[Rule]) -> None:
+        self.step = step
+        self.distinct = list(dict.fromkeys(by_slot))
+        self.of_slot: Ints = np.array([self.distinct.index(rule) for rule in by_slot])
+        self.back = max(rule.back for rule in self.distinct)
+        self.ahead = max(rule.ahead for rule in self.distinct)
+
+    def look_back(self, longest_lead: int) -> int:
+        """How far before its valid time a point's observation or one of its baselines may lie."""
+        whole_days = -(-longest_lead // DAY)
+        return max(self.back, Rule.persistence(self.step).back) + whole_days * DAY
+
+    def apply(self, find: Find, slot: Ints, issued: Ints, valid: Ints) -> Floats:
+        if len(self.distinct) == 1:
+            return find(self.distinct[0], slot, issued, valid)
+        parts = [
+            (rows, find(self.distinct[rule], slot[rows], issued[rows], valid[rows]))
+            for rule, rows in groups(self.of_slot[slot])
+        ]
+        return gather(parts, len(slot))
+
+
+class Pairer:
+    """Implements `ForecastShard`."""
+
+    def __init__(self, context: Context, model: str, sensors: Sensors, step: Callable[[], int]) -> None:
+        self.context, self.model, self.sensors = context, model, sensors
+        self.held = Points(context, model, sensors.number)
+        self._step = step
+        self._rules: PairingRules | None = None
+        self._rules_seen: dict[Hashable, PairingRules] = {}
+
+    @property
+    def points(self) -> Timeline:
+        return self.held.rows
+
+    @property
+    def step(self) -> int:
+        return self._step()
+
+    @property
+    def longest_lead(self) -> int:
+        return self.held.longest_lead
+
+    @property
+    def rules(self) -> PairingRules:
+        step = self.step
+        if self._rules is None or self._rules.step != step:
+            settings = self.context.settings
+            own = settings.model(self.model).pairing
+            # Slots that are still free get the default, so that a new sensor changes nothing.
+            by_slot = [Rule.of(own or settings.pairing, step)] * SLOTS
+            for slot, pairing in self.sensors.pairings.items():
+                by_slot[slot] = Rule.of(own or pairing or settings.pairing, step)
+            self._rules = PairingRules(step, by_slot)
+        return self._rules
+
+    def pairings_changed(self) -> None:
+        self._rules = None
+
+    def rule_of(self, slot: int) -> Rule:
+        return self.rules.distinct[int(self.rules.of_slot[slot])]
+
+    def reach(self) -> tuple[int, int]:
+        return self.rules.back, self.rules.ahead
+
+    def active(self) -> Bools:
+        return self.context.is_active(self.held.last_valid.max(axis=0))
+
+    def series(self, now: int = END) -> ForecastSeries:
+        newest, usual_gap = recency(self.held.summary.get(), BEGINNING, now + CLOCK_SLACK)
+        last_valid, names = self.held.last_valid.copy(), list(self.sensors.names)
+        return ForecastSeries(
+            names, self.active(), newest, usual_gap, last_valid, self.context.is_active(last_valid)
+        )
+
+    def changed_from(self, watcher: Hashable) -> int:
+        rules = self.rules
+        points = self.points.changed_from(watcher)
+        readings = self.sensors.readings.rows.changed_from((self.model, watcher))
+        seen, self._rules_seen[watcher] = self._rules_seen.get(watcher), rules
+        return min(points, END if readings == END else readings - rules.ahead) if seen is rules else BEGINNING
+
+    def pairs(
+        self,
+        start: int,
+        end: int,
+        slots: Bools | None = None,
+        baselines: int = 0,
+        rules: PairingRules | None = None,
+    ) -> Iterator[Pairs]:
+        start, end = self.points.bounds(start, end)
+        if start >= end:
+            return
+        rules = rules or self.rules
+        cuts = self.points.cuts(start, end, _POINTS_AT_ONCE)
+        cuts += self.sensors.readings.rows.cuts(start, end, _READINGS_AT_ONCE)
+        for span in pairwise(sorted({start, *cuts, end})):
+            columns = self.points.between(*span, slots)
+            pieces = -(-len(columns[0]) * 2 // (3 * _POINTS_AT_ONCE))
+            for low, high in pairwise(np.linspace(0, len(columns[0]), pieces + 1).astype(int).tolist()):
+                if pairs := self._pair(take(columns, slice(low, high)), rules, baselines):
+                    yield pairs
+
+    def fingerprints(self, start: int, end: int, rules: PairingRules) -> tuple[int, Ints]:
+        """Of all that the pairs of a range depend on: one for the shard, and one for each slot."""
+        assert self.held.source and self.sensors.readings.source
+        points, points_by_slot = self.held.source.fingerprints(start, end)
+        readings, readings_by_slot = self.sensors.readings.source.fingerprints(
+            start - rules.look_back(self.longest_lead) - 1, end + rules.ahead
+        )
+        rule_by_slot = np.array([fingerprint_of(rule) for rule in rules.distinct])[rules.of_slot]
+        score_late = self.context.settings.model(self.model).score_late
+        settings = fingerprint_of(self.context.fingerprint, rules.step, score_late)
+        return points + readings + settings, points_by_slot + 3 * readings_by_slot + rule_by_slot
+
+    def _pair(self, columns: Columns, rules: PairingRules, baselines: int) -> Pairs | None:
+        settings, readings = self.context.settings, self.sensors.readings.rows
+        horizon = horizon_of(columns[2].astype(np.int64), rules.step)
+        if horizon.max() > settings.limits.horizons:
+            within = np.flatnonzero(horizon <= settings.limits.horizons)
+            columns, horizon = take(columns, within), horizon[within]
+        if not len(horizon):
+            return None
+        valid, slot, lead, label, forecast, quantiles = columns
+        slot, issued = slot.astype(np.int64), valid - lead
+
+        def observation(rule: Rule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
+            # Otherwise a copy of the last reading would score as perfect.
+            return look_up(readings, rule, slot, valid, after=issued)
+
+        observed = rules.apply(observation, slot, issued, valid)
+        late = (label & 1).astype(bool) & (not settings.model(self.model).score_late)
+        if late.any():
+            observed[:, late] = np.nan
+        found = []
+        if baselines > 0:
+            found.append(look_up(readings, Rule.persistence(rules.step), slot, issued))
+        if baselines > 1:
+            found.append(rules.apply(partial(look_up_days_before, readings), slot, issued, valid))
+        sensor, version = Names(self.sensors.names, slot), Names(self.held.versions, label >> 1)
+        return Pairs(sensor, version, horizon, issued, valid, forecast, quantiles, late, observed, found)

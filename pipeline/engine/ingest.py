@@ -1,0 +1,265 @@
+"""The engine's shards and models, and the way of a batch into them.
+
+A batch is screened, corrected, held to the limits, and freed of repeats. What is left goes to the shards
+as corrected, and to the history as it came.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.core.arrays import Bools, Ints, groups, has_value
+from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import BEGINNING
+from pipeline.core.drops import Reason
+from pipeline.core.shards import SLOTS, TableKind
+from pipeline.engine.admission import Receipt, by_column, out_of_range, screen, too_long
+from pipeline.engine.context import Context
+from pipeline.engine.forecast_shard import Pairer
+from pipeline.engine.model_state import ModelState
+from pipeline.engine.sensor_shard import Sensors
+from pipeline.engine.steps import horizon_of
+from pipeline.engine.timeline import Timeline
+
+
+class Shards:
+    def __init__(self, context: Context, clock_limit: int) -> None:
+        self.sensors: dict[int, Sensors] = {}
+        self.models: dict[str, ModelState] = {}
+        self._context, self._settings = context, context.settings
+        for table in context.sources.tables() if context.sources else ():
+            shard = self._shard(table.shard)
+            if table.kind == "forecasts":
+                self._model(table.model).shard(shard)
+        last = (shard.readings.last(BEGINNING, clock_limit) for shard in self.sensors.values())
+        self.newest_reading = max((time for time in last if time is not None), default=None)
+
+    def numbers(self, sensors: Collection[str] | None) -> list[int]:
+        """Of all shards, or of those that hold any of these sensors."""
+        if sensors is None:
+            return sorted(self.sensors)
+        known = self._context.sensors.numbers
+        return sorted({known[name] // SLOTS for name in sensors if name in known} & self.sensors.keys())
+
+    def pairers(self, model: str, sensors: Collection[str] | None) -> list[tuple[Pairer, Bools | None]]:
+        """A model's shards, each with the slots of these sensors (None: all)."""
+        shards = self.models[model].shards if model in self.models else {}
+        return [
+            (shards[number], None if sensors is None else shards[number].sensors.slots_of(list(sensors)))
+            for number in self.numbers(sensors)
+            if number in shards
+        ]
+
+    def pairers_of(self, shard: int) -> list[Pairer]:
+        return [state.shards[shard] for state in self.models.values() if shard in state.shards]
+
+    def active(self, shard: Sensors) -> Bools:
+        """The slots that count against the limit."""
+        return np.asarray(
+            np.any([shard.heard(), *(one.active() for one in self.pairers_of(shard.number))], axis=0)
+        )
+
+    def timelines(self) -> Iterator[Timeline]:
+        for number, shard in self.sensors.items():
+            yield from (log.rows for log in shard.logs)
+            for pairer in self.pairers_of(number):
+                yield from (pairer.held.rows, pairer.held.issues)
+
+    def follow_clock(self) -> None:
+        for shard in self.sensors.values():
+            for log in shard.logs:
+                log.summary.set_range(*self._context.summary_range())
+        for state in self.models.values():
+            state.follow_clock()
+
+    def forget(self, start: int, end: int) -> None:
+        for shard in self.sensors.values():
+            for log in shard.logs:
+                log.rows.forget(start, end)
+                log.summary.reset()
+        for state in self.models.values():
+            state.forget(start, end, self._context.cutoff + self._settings.active_period)
+
+    def add_readings(self, batch: Readings, wall: int | Ints, oldest: int) -> Receipt[Readings]:
+        receipt = screen(batch, self._settings, wall, oldest)
+        for part in self._context.corrections.apply(replace(batch, values=receipt.batch.values.copy())):
+            is_given, outside = ~np.isnan(part.values), out_of_range(part.values, self._settings)
+            receipt.drop(Reason.OUT_OF_RANGE, outside, stored=True)
+            number = self._admit_sensors(part.sensor, has_value(part.values))
+            receipt.drop(Reason.TOO_MANY_SENSORS, is_given & (number < 0))
+            duplicate, conflict = np.zeros((2, *is_given.shape), bool)
+            for shard, slot, rows in self._by_shard(number):
+                time, values = part.time[rows], part.values[:, rows]
+                for log, belongs in ((shard.readings, ~outside[:, rows]), (shard.outliers, outside[:, rows])):
+                    if belongs.any():
+                        marks = log.add(slot, time, np.where(belongs, values, np.nan))
+                        duplicate[:, rows] |= marks[0]
+                        conflict[:, rows] |= marks[1]
+                is_new = (is_given & ~(outside | duplicate | conflict))[:, rows].any(axis=0)
+                self._readings_changed(shard, time[is_new])
+            self._drop_repeats(receipt, part, duplicate, conflict)
+        self._store("readings", receipt)
+        return receipt
+
+    def add_forecasts(self, batch: Forecasts, wall: int | Ints, oldest: int) -> Receipt[Forecasts]:
+        receipt = screen(batch, self._settings, wall, oldest)
+        parts = self._context.corrections.apply(replace(receipt.batch, values=receipt.batch.values.copy()))
+        within_limit = np.ones(len(batch.quantiles), bool)
+        for part in parts:
+            within_limit &= self._add_forecasts(receipt, part)
+        receipt.batch = replace(receipt.batch, quantiles=receipt.batch.quantiles.keep(within_limit))
+        self._store("forecasts", receipt)
+        return receipt
+
+    def add_clock_offsets(self, batch: Readings) -> Readings:
+        """They follow from the names that came, so a sensor whose readings are excluded or renamed has none."""
+        traces = (self._context.corrections.trace("", name).rules for name in batch.sensor.texts)
+        is_moved = np.array(
+            [any((one.exclude or one.rename) and one.end is None for one in rules) for rules in traces], bool
+        )
+        wanted = ~too_long(batch.sensor, self._settings) & ~is_moved[batch.sensor.codes]
+        number = self._admit_sensors(batch.sensor, wanted)
+        is_new = np.zeros(len(batch), bool)
+        for shard, slot, rows in self._by_shard(number):
+            marks = shard.clock_offsets.add(slot, batch.time[rows], batch.values[:, rows])
+            is_new[rows] = ~np.logical_or(*marks)[0]
+        if self._context.history:
+            self._context.history.append("clock_offsets", batch.select(is_new))
+        return batch.select(is_new)
+
+    def _add_forecasts(self, receipt: Receipt[Forecasts], part: Forecasts) -> Bools:
+        """Returns which entries of the quantiles are within the limit."""
+        is_given = ~np.isnan(part.values)
+        points_so_far = np.append(0, is_given.any(axis=0).cumsum())
+        wanted = np.diff(points_so_far[part.size.cumsum()], prepend=0) > 0
+        known = self._admit_models(part.model, wanted)
+        number = self._admit_sensors(part.sensor, wanted & known)
+        for reason, refused in ((Reason.TOO_MANY_MODELS, ~known), (Reason.TOO_MANY_SENSORS, number < 0)):
+            if (refused & wanted).any():
+                receipt.drop(reason, is_given & by_column(part, refused))
+        within_limit = self._admit_levels(receipt, part, number >= 0)
+        part = replace(part, quantiles=part.quantiles.keep(within_limit))
+        duplicate, conflict = np.zeros((2, *is_given.shape), bool)
+        for code, runs in groups(np.where(number >= 0, part.model.codes, -1)):
+            for shard, slot, rows in self._by_shard(number[runs]) if code >= 0 else ():
+                state = self.models[part.model.texts[code]]
+                pairer = state.shard(shard)
+                own = part if len(rows) == len(part) else part.select(runs[rows])
+                own = replace(own, sensor=Names(shard.names, slot))
+                values = own.values
+                if marks := pairer.held.repeats(own):
+                    points = part.points_of(runs[rows])
+                    duplicate[:, points], conflict[:, points] = marks
+                    values = np.where(marks[0] | marks[1], np.nan, values)
+                if len(own := own.with_values(values)):
+                    state.add(pairer, own)
+        self._drop_repeats(receipt, part, duplicate, conflict)
+        self._note_far_horizons(receipt, part, is_given)
+        return within_limit
+
+    def _note_far_horizons(self, receipt: Receipt[Forecasts], part: Forecasts, is_given: Bools) -> None:
+        """Such points are held like any other, and left out when they are paired."""
+        settings = self._settings
+        set_steps = np.array([int(settings.model(name).step or 0) for name in part.model.texts], np.int64)
+        step = np.where(set_steps[part.model.codes] > 0, set_steps[part.model.codes], part.step)
+        if (
+            step.any()
+            and (lead := part.lead()).max(initial=0) > step[step > 0].min() * settings.limits.horizons
+        ):
+            step = step.repeat(part.size)
+            beyond = (step > 0) & (horizon_of(lead, np.maximum(step, 1)) > settings.limits.horizons)
+            receipt.drop(Reason.TOO_MANY_HORIZONS, is_given & beyond, stored=True)
+        elif not step.all() and part.size.max(initial=0) > settings.limits.horizons:
+            place_in_run = np.arange(len(part.valid)) - part.first_points().repeat(part.size)
+            beyond = (step == 0).repeat(part.size) & (place_in_run >= settings.limits.horizons)
+            receipt.drop(Reason.TOO_MANY_HORIZONS, is_given & beyond, stored=True)
+
+    def _drop_repeats(
+        self, receipt: Receipt[Any], part: Readings | Forecasts, duplicate: Bools, conflict: Bools
+    ) -> None:
+        # Under a joined name, a repeat may be no repeat once the correction is removed.
+        joined = by_column(part, self._context.corrections.are_joined(part))
+        receipt.drop(Reason.DUPLICATE, duplicate, stored=joined)
+        receipt.drop(Reason.CONFLICT, conflict, stored=joined)
+
+    def _store(self, kind: TableKind, receipt: Receipt[Readings] | Receipt[Forecasts]) -> None:
+        if self._context.history:
+            self._context.history.append(kind, receipt.kept())
+
+    def _readings_changed(self, shard: Sensors, times: Ints) -> None:
+        if len(times):
+            so_far = BEGINNING if self.newest_reading is None else self.newest_reading
+            self.newest_reading = max(so_far, int(times.max()))
+            for state in self.models.values():
+                state.readings_changed(shard.number, times)
+
+    def _admit_sensors(self, sensors: Names, wanted: Bools) -> Ints:
+        """The number of each wanted row's sensor, admitting new ones up to the limit; else -1."""
+        index, limit = self._context.sensors, self._settings.limits.sensors
+        numbers = np.array([index.numbers.get(name, -1) for name in sensors.texts], np.int64)
+        room = len(numbers)
+        if len(index.numbers) + np.count_nonzero(numbers < 0) > limit:
+            active = [
+                shard.number * SLOTS + np.flatnonzero(self.active(shard)) for shard in self.sensors.values()
+            ]
+            taken = np.concatenate([np.empty(0, np.int64), *active])
+            numbers[~np.isin(numbers, taken)] = -1
+            room = max(limit - len(taken), 0)
+        for code in sensors[wanted & (numbers[sensors.codes] < 0)].used()[:room]:
+            numbers[code] = index.number(sensors.texts[code])
+        return np.where(wanted, numbers[sensors.codes], -1)
+
+    def _admit_models(self, models: Names, wanted: Bools) -> Bools:
+        """Which rows' models are within the limit. A retired model takes no place."""
+        settings = self._settings
+        names = [models.texts[code] for code in models[wanted].used()]
+        if len(self.models.keys() | names) > settings.limits.models:
+            taken = {
+                name
+                for name, state in self.models.items()
+                if state.is_active and not settings.model(name).retired
+            }
+            new = [name for name in names if name not in taken and not settings.model(name).retired]
+            refused = set(new[max(settings.limits.models - len(taken), 0) :])
+            names = [name for name in names if name not in refused]
+        for name in names:
+            self._model(name)
+        admitted = set(names)
+        return np.array([name in admitted for name in models.texts], bool)[models.codes]
+
+    def _admit_levels(self, receipt: Receipt[Forecasts], part: Forecasts, admitted: Bools) -> Bools:
+        """Past the limit, further quantile levels are dropped; the forecasts themselves still count."""
+        quantiles = part.quantiles
+        within_limit = np.ones(len(quantiles), bool)
+        if len(quantiles):
+            run = part.run_of_point()[quantiles.point]
+            counts = admitted[run] & has_value(part.values)[quantiles.point]
+            for code, entries in groups(np.where(counts, part.model.codes[run], -1)):
+                if code >= 0:
+                    within_limit[entries] = self.models[part.model.texts[code]].admit_levels(
+                        quantiles.level[entries]
+                    )
+            if not within_limit.all():
+                lost = (~np.isnan(quantiles.values)).sum(axis=0) * ~within_limit
+                receipt.note(Reason.TOO_MANY_QUANTILES, np.bincount(run, lost, len(part)).astype(np.int64))
+        return within_limit
+
+    def _by_shard(self, number: Ints) -> Iterator[tuple[Sensors, Ints, Ints]]:
+        """Each shard with the slots and the row numbers of its rows. A row numbered -1 has none."""
+        for shard, rows in groups(number // SLOTS):
+            if shard >= 0:
+                yield self._shard(shard), number[rows] % SLOTS, rows
+
+    def _shard(self, number: int) -> Sensors:
+        if number not in self.sensors:
+            self.sensors[number] = Sensors(self._context, number)
+            for log in self.sensors[number].logs:
+                log.summary.set_range(*self._context.summary_range())
+        return self.sensors[number]
+
+    def _model(self, name: str) -> ModelState:
+        if name not in self.models:
+            self.models[name] = ModelState(self._context, name)
+        return self.models[name]

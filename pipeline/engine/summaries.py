@@ -1,0 +1,206 @@
+"""What is known of a shard's series without reading their rows: when they were heard, and what they sent.
+
+A summary is a few small tables, each with the slot as its first column. Summaries of neighbouring ranges
+of time merge, so a restart reads a few cached ones instead of a month of rows.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.core.arrays import Bools, Floats, Ints, ranges, run_starts, stable_order
+from pipeline.core.clock import BEGINNING, DAY, END
+from pipeline.core.repeats import identity_of
+from pipeline.core.shards import SLOTS
+from pipeline.core.work import Work, finish
+from pipeline.engine.history import Source
+from pipeline.engine.keys import key_of, split_key
+from pipeline.engine.span_cache import FEWEST_ROWS, SHORTEST_STORED, Arrays, SpanCache, forget
+from pipeline.engine.timeline import Columns, Timeline, join, take
+
+_RECENT_TIMES = 48
+_RECENT_DEPLOYMENTS = 100
+_NONE: Ints = np.empty(0, np.int64)
+
+
+class Summary(NamedTuple):
+    recent: Columns = (_NONE, _NONE)
+    """Slot and time: the newest few distinct times of each slot, in order."""
+    last_valid: Columns = (_NONE, _NONE, _NONE)
+    """Slot, variable and time."""
+    steps: Columns = (_NONE, _NONE, _NONE)
+    """Slot, step and the number of forecasts that have it."""
+    deployments: Columns = (_NONE, np.empty(0, "U1"), _NONE, _NONE)
+    """Slot, version, and its first and last issue time, in order."""
+
+
+def merge(parts: Sequence[Summary]) -> Summary:
+    """Also reduces a single summary that still has a row for every fact."""
+    recent, last_valid, steps, deployments = map(join, zip(Summary(), *parts, strict=True))
+    return Summary(
+        _newest_times(*recent),
+        _reduced(np.maximum, *last_valid),
+        _reduced(np.add, *steps),
+        _joined_deployments(deployments),
+    )
+
+
+def recency(summary: Summary, start: int, end: int) -> tuple[Ints, Floats]:
+    """By slot, among the times of a range: the newest, and the second longest gap."""
+    slot, time = take(
+        summary.recent, np.flatnonzero((summary.recent[1] > start) & (summary.recent[1] <= end))
+    )
+    newest, usual_gap = np.full(SLOTS, BEGINNING), np.full(SLOTS, np.nan)
+    np.maximum.at(newest, slot, time)
+    follows = slot[1:] == slot[:-1]
+    slot, gap = split_key(np.sort(key_of(slot[1:][follows], np.diff(time)[follows])))
+    first = run_starts(slot)
+    count = np.diff(first, append=len(slot))
+    usual_gap[slot[first]] = gap[first + np.maximum(count - 2, 0)]
+    return newest, usual_gap
+
+
+def last_of_each(slot: Ints, most: int) -> Ints:
+    """The numbers of the last few rows of each slot, where rows are in order of slot."""
+    counts = np.bincount(slot)
+    kept = np.minimum(counts, most)
+    return ranges(counts.cumsum() - kept, kept)
+
+
+class RunningSummary:
+    """The summary of one table over a range of time, kept current as rows come."""
+
+    def __init__(
+        self,
+        name: str,
+        rows: Timeline,
+        source: Source | None,
+        summarise: Callable[[Columns], Summary],
+        settings: int,
+        *,
+        needs_order: bool = False,
+    ) -> None:
+        """`settings` is a fingerprint. With `needs_order`, a row that is not its slot's newest forces a recount."""
+        self._rows, self._source, self._summarise, self._settings = rows, source, summarise, settings
+        self._needs_order = needs_order
+        self._spans = SpanCache[Summary](name, rows, self, source.history if source else None)
+        self._range = BEGINNING, END
+        self._summary: Summary | None = None
+        self._newest: Ints | None = None
+        self._pending: list[Columns] = []
+
+    def set_range(self, start: int, end: int) -> bool:
+        """Tells whether that is a change."""
+        if is_new := (start, end) != self._range:
+            self._range = start, end
+            self.reset()
+        return is_new
+
+    @property
+    def start(self) -> int:
+        return self._range[0]
+
+    def reset(self) -> None:
+        self._summary, self._newest, self._pending = None, None, []
+
+    @property
+    def newest(self) -> Ints:
+        """By slot, within the range. Quicker than `get`."""
+        if self._newest is None:
+            self._newest = np.full(SLOTS, BEGINNING)
+            np.maximum.at(self._newest, *self.get().recent)
+        return self._newest
+
+    def may_hold(self, slot: Ints, time: Ints) -> Bools:
+        """False where the table surely has no row of that slot and time."""
+        start, end = self._range
+        return (time <= self.newest[slot]) | (time <= start) | (time > end)
+
+    def add(self, columns: Columns) -> None:
+        """Call it before the rows are added to the table."""
+        if self._spans.in_memory:
+            forget(self._spans.in_memory, np.sort(columns[0]), 0, 0)
+        start, end = self._range
+        if not (inside := (columns[0] > start) & (columns[0] <= end)).all():
+            columns = take(columns, np.flatnonzero(inside))
+        time, slot, *_ = columns
+        newest = self.newest
+        if self._needs_order and (time <= newest[slot]).any():
+            self._summary, self._pending = None, []
+        np.maximum.at(newest, slot, time)
+        if self._summary is not None and len(time):
+            self._pending.append(columns)
+            if len(self._pending) > 100 or sum(len(part[0]) for part in self._pending) > 2 * FEWEST_ROWS:
+                self.get()
+
+    def get(self) -> Summary:
+        if self._summary is None:
+            self._summary = self.between(*self._range)
+        elif self._pending:
+            self._summary, self._pending = merge([self._summary, self._summarise(join(self._pending))]), []
+        return self._summary
+
+    def between(self, start: int, end: int) -> Summary:
+        """Of any range, from the cached spans."""
+        start, end = self._rows.bounds(start, end)
+        last = self._rows.last(end - DAY, end)
+        return finish(self._spans.total(start, end if last is None else last, SHORTEST_STORED))
+
+    # As an `Aggregate`.
+
+    def compute(self, start: int, end: int, slots: Bools | None) -> Work[Summary]:
+        total = Summary()
+        for piece in self._rows.pieces(start, end):
+            if len((columns := self._rows.between(*piece, slots))[0]):
+                total = merge([total, self._summarise(columns)])
+            yield
+        return total
+
+    def merge(self, parts: Sequence[Summary]) -> Summary:
+        filled = [part for part in parts if len(part.recent[0])]
+        return merge(filled) if len(filled) > 1 else next(iter(filled), Summary())
+
+    def fingerprints(self, start: int, end: int) -> tuple[int, Ints]:
+        assert self._source
+        fingerprint, by_slot = self._source.fingerprints(start, end)
+        return fingerprint + self._settings, by_slot
+
+    def pack(self, total: Summary) -> Arrays:
+        return [column for table in total for column in table]
+
+    def unpack(self, arrays: Arrays, slots: Bools) -> Summary:
+        columns = iter(arrays)
+        tables = [tuple(islice(columns, len(empty))) for empty in Summary()]
+        return Summary(*(take(table, np.flatnonzero(slots[table[0]])) for table in tables))
+
+
+def _newest_times(slot: Ints, time: Ints) -> Columns:
+    keys = np.sort(key_of(slot, time))
+    slot, time = split_key(keys[run_starts(keys)])
+    return take((slot, time), last_of_each(slot, _RECENT_TIMES))
+
+
+def _reduced(reducer: np.ufunc, slot: Ints, key: Ints, value: Ints) -> Columns:
+    """One row for each slot and key."""
+    if not len(slot):
+        return slot, key, value
+    slot, key, value = take((slot, key, value), stable_order(identity_of(slot, key)))
+    first = run_starts(slot, key)
+    return slot[first], key[first], reducer.reduceat(value, first)
+
+
+def _joined_deployments(columns: Columns) -> Columns:
+    if not len(columns[0]):
+        return columns
+    slot, version, first, last = take(columns, stable_order(identity_of(columns[0], columns[2])))
+    begins = run_starts(slot, version)
+    joined: tuple[NDArray[Any], ...] = (
+        slot[begins],
+        version[begins],
+        first[begins],
+        np.maximum.reduceat(last, begins),
+    )
+    return take(joined, last_of_each(joined[0], _RECENT_DEPLOYMENTS))

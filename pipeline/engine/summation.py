@@ -1,0 +1,178 @@
+"""Sums one shard's pairs over ranges of time. Windows, periods, slices and versions all come from here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from pipeline.core.arrays import Bools, Ints, groups
+from pipeline.core.batches import Names
+from pipeline.core.spans import LENGTHS
+from pipeline.core.work import Work, finish
+from pipeline.engine.api import Pairs, Slices
+from pipeline.engine.cells import Cells
+from pipeline.engine.forecast_shard import Pairer
+from pipeline.engine.rollups import DueCells
+from pipeline.engine.scores import Totals
+from pipeline.engine.span_cache import SHORTEST_STORED, Arrays, SpanCache
+from pipeline.engine.sums import Accumulator, Field, Sums, merge
+
+Label = str | int | None
+
+SMALLEST_LEAF = 1024
+"""Below this many points, summing a span costs only its overhead."""
+_BASELINES = 2
+
+
+class Summation:
+    """Its sums share one numbering of cells, and hold for the step and pairings that it was made under."""
+
+    def __init__(self, pairer: Pairer) -> None:
+        self.pairer, self.rules, self.cells = pairer, pairer.rules, Cells()
+        self._thresholds = np.array([one.threshold for one in pairer.context.settings.variables.values()])
+        name = f"sums {pairer.sensors.number} {pairer.model}"
+        self.spans = SpanCache[Sums | None](name, pairer.points, self, pairer.context.history)
+
+    def sum(self, start: int, end: int, *bases: Sums | None) -> Sums | None:
+        """The sums of a range, read afresh and merged with those given."""
+        return finish(self.compute(start, end, None, bases))
+
+    def ideal_leaf(self, first: int, last: int, points: int) -> float:
+        """The length of time that holds about one point for each cell."""
+        if not len(self.cells):
+            for pairs in self.pairer.pairs(
+                last - (last - first) * 50_000 // points - 1, last, rules=self.rules
+            ):
+                self.cells.number(pairs.sensor.codes, pairs.horizon)
+        rows = points + self.pairer.sensors.readings.count(first, last) // 4
+        return max((last - first) * max(len(self.cells), SMALLEST_LEAF) / rows, 1)
+
+    def over_period(
+        self, start: int, end: int, by: Slices | str | None, slots: Bools | None
+    ) -> Work[dict[Label, Sums | None]]:
+        """The sums of each slice. Slices that are long enough come from the history's cached spans."""
+        start, end = self.pairer.points.bounds(start, end)
+        if isinstance(by, str):
+            return (yield from self._grouped(start, end, None, slots))
+        bounds = by.bounds if by else np.array([start, end])
+        labels: Sequence[Label] = by.labels if by else [None]
+        start, end = max(start, int(bounds[0])), min(end, int(bounds[-1]))
+        if not (extent := self.pairer.points.extent(start, end)):
+            return {}
+        block = max(block_for(nearest_length(self.ideal_leaf(*extent))), SHORTEST_STORED)
+        if not self.pairer.context.history or np.median(np.diff(bounds)) < block:
+            return (yield from self._grouped(start, end, (bounds, labels), slots))
+        sums: dict[Label, Sums | None] = {}
+        for label, (low, high) in zip(labels, pairwise(bounds.clip(start, end).tolist()), strict=True):
+            if low < high:
+                sums[label] = merge(sums.get(label), (yield from self.spans.total(low, high, block, slots)))
+        return sums
+
+    def due_cells(self, sums: Sums | None, slots: Bools | None) -> DueCells | None:
+        """The totals of the cells that have points due, of these slots or all."""
+        if sums is None:
+            return None
+        cells, pairer = self.cells, self.pairer
+        wanted = np.zeros(len(cells), bool)
+        wanted[: sums.shape[2]] = sums[Field.DUE].any(axis=0)
+        if slots is not None:
+            wanted &= slots[cells.slot]
+        if not len(order := cells.order[wanted[cells.order]]):
+            return None
+        if not np.array_equal(order, np.arange(sums.shape[2])):
+            sums = sums.take(order, axis=2)
+        totals = Totals.of(sums, pairer.context.settings.model(pairer.model))
+        return DueCells(Names(list(pairer.sensors.names), cells.slot[order]), cells.horizon[order], totals)
+
+    # As an `Aggregate`.
+
+    def compute(
+        self, start: int, end: int, slots: Bools | None, bases: Sequence[Sums | None] = ()
+    ) -> Work[Sums | None]:
+        accumulator = Accumulator(self._thresholds, bases)
+        for pairs in self.pairer.pairs(start, end, slots, _BASELINES, self.rules):
+            self._add(accumulator, pairs)
+            yield
+        return accumulator.sums
+
+    def merge(self, parts: Sequence[Sums | None]) -> Sums | None:
+        return merge(*parts)
+
+    def fingerprints(self, start: int, end: int) -> tuple[int, Ints]:
+        return self.pairer.fingerprints(start, end, self.rules)
+
+    def pack(self, total: Sums | None) -> Arrays:
+        if total is None:
+            return []
+        due = np.flatnonzero(total[Field.DUE].any(axis=0))
+        sums = total if len(due) == total.shape[2] else total.take(due, axis=2)
+        return [self.cells.slot[due].astype(np.uint16), self.cells.horizon[due].astype(np.uint32), sums]
+
+    def unpack(self, arrays: Arrays, slots: Bools) -> Sums | None:
+        if not arrays or not (wanted := slots[arrays[0]]).any():
+            return None
+        slot, horizon, packed = arrays if wanted.all() else (array[..., wanted] for array in arrays)
+        cell = self.cells.number(slot.astype(np.int64), horizon.astype(np.int64))
+        if np.array_equal(cell, np.arange(len(cell))):
+            return packed
+        sums = np.zeros((*packed.shape[:2], len(self.cells)))
+        sums[:, :, cell] = packed
+        return sums
+
+    def _grouped(
+        self, start: int, end: int, by_time: tuple[Ints, Sequence[Label]] | None, slots: Bools | None
+    ) -> Work[dict[Label, Sums | None]]:
+        """Reads every pair once. Without slices of time, they are grouped by version."""
+        accumulators: dict[Label, Accumulator] = {}
+        bounds, labels = by_time or (None, [])
+        distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+        code_of_slice = np.array([distinct[label] for label in labels], np.int64)
+        for pairs in self.pairer.pairs(start, end, slots, _BASELINES, self.rules):
+            names: Sequence[Label] = pairs.version.texts if bounds is None else list(distinct)
+            codes = (
+                pairs.version.codes if bounds is None else code_of_slice[bounds.searchsorted(pairs.valid) - 1]
+            )
+            for code, rows in groups(codes):
+                if names[code] not in accumulators:
+                    accumulators[names[code]] = Accumulator(self._thresholds)
+                self._add(
+                    accumulators[names[code]], pairs if len(rows) == len(codes) else _select(pairs, rows)
+                )
+            yield
+        return {label: accumulator.sums for label, accumulator in accumulators.items()}
+
+    def _add(self, accumulator: Accumulator, pairs: Pairs) -> None:
+        cell = self.cells.number(pairs.sensor.codes, pairs.horizon)
+        accumulator.add(
+            cell,
+            len(self.cells),
+            pairs.forecast,
+            pairs.observed,
+            pairs.baselines,
+            pairs.quantiles,
+            pairs.late,
+        )
+
+
+def nearest_length(ideal: float) -> int:
+    return min(LENGTHS, key=lambda length: abs(np.log(length / ideal)))
+
+
+def block_for(leaf: int) -> int:
+    """The shortest span that is worth caching on its own: some dozens of points for each cell."""
+    return LENGTHS[min(LENGTHS.index(leaf) + 2, len(LENGTHS) - 1)]
+
+
+def _select(pairs: Pairs, rows: Ints) -> Pairs:
+    """Only the columns that are summed."""
+    return replace(
+        pairs,
+        sensor=pairs.sensor[rows],
+        horizon=pairs.horizon[rows],
+        forecast=pairs.forecast.take(rows, axis=1),
+        quantiles=pairs.quantiles.of_points(rows),
+        late=pairs.late[rows],
+        observed=pairs.observed.take(rows, axis=1),
+        baselines=[baseline.take(rows, axis=1) for baseline in pairs.baselines],
+    )

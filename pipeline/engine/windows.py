@@ -1,0 +1,133 @@
+"""Slides windows over time by merging cached sums, so that a query's cost does not grow with the window.
+
+    start                                                          settled   end
+      |edge|leaf|leaf|6 leaves|  block  |  8 blocks  |  block  |  head  |tail|
+           '----- suffix -----'------------ middle ------------'
+
+Only the edge and the tail are summed for every query. The suffix is a chain of cached sums, each from its
+own start to the middle; the window's start uses them up one by one. The head grows at the other end.
+Points after `settled` may still get a nearer reading. A new fact forgets just the spans that it can
+reach, so the caches never change a result.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pipeline.core.arrays import Bools, Ints
+from pipeline.core.clock import BEGINNING, MINUTE, SECOND
+from pipeline.core.spans import Span, ceil, cover, floor, longest_within
+from pipeline.core.work import finish
+from pipeline.engine.forecast_shard import Pairer
+from pipeline.engine.rollups import DueCells
+from pipeline.engine.span_cache import SHORTEST_STORED, forget
+from pipeline.engine.summation import Summation, block_for, nearest_length
+from pipeline.engine.sums import Sums
+
+Cache = dict[Span, Sums | None]
+
+_DELIVERY_TIME = 5 * SECOND
+_STORING_DELAY = 30 * MINUTE
+"""A block that is cached in the history waits this long, so that its fingerprint has stopped changing."""
+_OLDER_HEADS = 2
+
+
+@dataclass(slots=True)
+class _Window:
+    suffixes: Cache = field(default_factory=dict)
+    middle: Cache = field(default_factory=dict)
+
+
+class Windows:
+    """The rolling windows of one model in one shard."""
+
+    def __init__(self, pairer: Pairer) -> None:
+        self.summation = Summation(pairer)
+        self._leaf = 0
+        self._windows: dict[int, _Window] = {}
+        self._heads: Cache = {}
+
+    def points_changed(self, times: Ints) -> None:
+        self._forget(times, 0, 0)
+
+    def readings_changed(self, times: Ints) -> None:
+        """A reading is the observation of the points around it, and a baseline of those issued soon after it."""
+        rules = self.summation.rules
+        self._forget(times, rules.ahead, rules.look_back(self.summation.pairer.longest_lead))
+
+    def due_cells(self, end: int, lengths: Sequence[int], slots: Bools | None) -> list[DueCells | None]:
+        """The totals of the windows of these lengths, for these slots or all."""
+        summation = self.summation
+        extent = summation.pairer.points.extent(max(end - max(lengths), BEGINNING), end)
+        if extent is None:
+            return [None] * len(lengths)
+        # The leaf changes reluctantly, since that wastes the caches.
+        ideal = summation.ideal_leaf(*extent)
+        if not ideal / 4 < self._leaf < ideal * 4 and nearest_length(ideal) != self._leaf:
+            self._leaf, self._windows = nearest_length(ideal), {}
+        settled = min(end - summation.rules.ahead - _DELIVERY_TIME, extent.last)
+        recent: Cache = {}
+        found = []
+        for length in lengths:
+            window = self._windows.setdefault(length, _Window())
+            sums = self._slide(window, max(end - length, extent.first - 1), settled, extent.last, recent)
+            found.append(summation.due_cells(sums, slots))
+        self._drop_old(end - max(self._windows))
+        return found
+
+    def _slide(self, window: _Window, start: int, settled: int, end: int, recent: Cache) -> Sums | None:
+        """`recent` holds the sums of head and tail, which the windows of one query share."""
+        summation, leaf = self.summation, self._leaf
+        block = min(block_for(leaf), longest_within((settled - start) // 3))
+        if block < leaf or settled - start < 3:
+            return summation.sum(start, end)
+        is_stored = summation.pairer.context.history and block >= SHORTEST_STORED
+        edge, left = ceil(start, leaf), ceil(start, block)
+        right = floor(settled - (_STORING_DELAY if is_stored else 0), block)
+        if (left, right) not in window.middle:
+            window.middle = {(left, right): finish(summation.spans.total(left, right, block))}
+        if (right, end) not in recent:
+            recent[right, end] = summation.sum(settled, end, self._head(right, settled))
+        window.suffixes = {span: sums for span, sums in window.suffixes.items() if span[0] >= edge}
+        suffix = self._suffix(window, edge, left)
+        return summation.sum(start, edge, suffix, window.middle[left, right], recent[right, end])
+
+    def _suffix(self, window: _Window, start: int, end: int) -> Sums | None:
+        if start == end:
+            return None
+        if (start, end) not in window.suffixes:
+            _, cut = next(cover(start, end))
+            window.suffixes[start, end] = self.summation.sum(start, cut, self._suffix(window, cut, end))
+        return window.suffixes[start, end]
+
+    def _head(self, start: int, end: int) -> Sums | None:
+        """Extends the longest cached head. A few older ones stay, to fall back on when a reading comes late."""
+        older = sorted((span for span in self._heads if span[0] == start and span[1] <= end), reverse=True)
+        if older and older[0][1] == end:
+            return self._heads[start, end]
+        head = (
+            self.summation.sum(older[0][1], end, self._heads[older[0]])
+            if older
+            else self.summation.sum(start, end)
+        )
+        # Of heads whose ages in leaves have the same number of octal digits, the oldest stays.
+        by_age = {(((end - span[1]) // self._leaf).bit_length() + 2) // 3: span for span in older}
+        kept = list(by_age.values())[:_OLDER_HEADS]
+        self._heads = {span: sums for span, sums in self._heads.items() if span[0] != start or span in kept}
+        self._heads[start, end] = head
+        return head
+
+    def _drop_old(self, before: int) -> None:
+        starts = {right for window in self._windows.values() for _, right in window.middle}
+        self._heads = {span: sums for span, sums in self._heads.items() if span[0] in starts}
+        blocks = self.summation.spans.in_memory
+        for span in [span for span in blocks if span[0] < before]:
+            del blocks[span]
+
+    def _forget(self, times: Ints, before: int, after: int) -> None:
+        if len(times) and self._windows:
+            times = np.sort(times)
+            own = (cache for window in self._windows.values() for cache in (window.suffixes, window.middle))
+            for cache in (self._heads, self.summation.spans.in_memory, *own):
+                forget(cache, times, before, after)
