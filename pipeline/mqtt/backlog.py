@@ -31,7 +31,7 @@ _LIVE_ROUNDS = 5
 _STALL = 10 * SECOND
 """After so long without confirmation, the queue is no longer taken to be empty."""
 _TAP_RETRY = MINUTE
-_TAP_LAG = 50
+_TAP_LAG = 20
 """How long a message may be awaited on the second connection."""
 
 
@@ -44,7 +44,7 @@ class Backlog:
     def __init__(self, open_tap: Callable[[], LiveTap], now: int) -> None:
         self._open_tap = open_tap
         self._tap: LiveTap | None = None
-        self._pinged_at = self._read_at = self._tapped_at = self._cleared_at = now
+        self._pinged_at = self._read_at = self._message_at = self._tapped_at = self._cleared_at = now
         self._awaits_pong = self._ping_counts = False
         self.mark_empty(now)
 
@@ -113,10 +113,11 @@ class Backlog:
         is_too_old = age > LONGEST_WAIT + PING_EVERY
         self._read_tap(now)
         unmatched = self._not_live(_keys(messages))
-        if unmatched and is_too_old:
-            # No longer than the session itself was idle, so that a fast replay stays fast.
-            self._read_tap(now, min(idle, _TAP_LAG))
+        # Only after a pause, so that a fast replay stays fast.
+        if unmatched and is_too_old and now - self._message_at > 4 * _TAP_LAG:
+            self._read_tap(now, _TAP_LAG)
             unmatched = self._not_live(unmatched)
+        self._message_at = now if messages else self._message_at
         self._unmatched += unmatched
         return is_too_old and bool(unmatched)
 
