@@ -18,7 +18,7 @@ from pipeline.demo.forecasters import SIZES
 from pipeline.demo.story import Story
 from pipeline.demo.weather import CREDIT
 from pipeline.engine import Engine, Report
-from pipeline.report.terminal import format_score, render_reports
+from pipeline.report.terminal import format_score
 from pipeline.service.monitor import Monitor
 
 _HORIZONS = (1, 2, 3, 6, 12)
@@ -34,9 +34,6 @@ class Narrator:
         self._degraded = self._find_degraded()
 
     def __enter__(self) -> Self:
-        settings = self._monitor.settings
-        _, reports = self._reports(settings.windows[-1])
-        self._console.print(render_reports(reports, settings, horizons=4, sensors=0))
         self._console.print(f"{CREDIT} Keep watching: in a minute, one forecaster gets a bad release.")
         if self._console.is_interactive:
             self._live.start()

@@ -72,6 +72,7 @@ def test_it_shows_every_score_and_ignores_the_users_settings(demo, tmp_path):
     demo.wait_for("Ctrl-C")
     shown = demo.log.read_text()
     assert f"http://127.0.0.1:{demo.port}/metrics" in shown and "shifted to recent dates" in shown
+    assert len(shown.splitlines()) <= 24, "the opening fits one screen"
     assert re.search(r"^ +12h +\d\.\d\d ", shown, re.MULTILINE) and "\x1b" not in shown
     with urlopen(f"http://127.0.0.1:{demo.port}/metrics") as response:
         names = {name for name, _, _ in samples(response.read().decode())}
