@@ -1,10 +1,11 @@
 import os
 import signal
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
 
-from tests.support.broker import Mosquitto
+from tests.support.broker import Mosquitto, any_broker
 from tests.support.service import Service
 
 # Python sends even a request for loopback to a proxy that the environment names.
@@ -25,8 +26,10 @@ def _own_environment(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path / "broker") as running:
+def broker(tmp_path, request):
+    """Any broker, unless the test is marked `mosquitto`."""
+    kind = Mosquitto if request.node.get_closest_marker("mosquitto") else any_broker
+    with kind(tmp_path / "broker") as running:
         yield running
 
 
@@ -70,11 +73,16 @@ def new_service(tmp_path, cleanup):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """Name each skipped test, and fail it where everything is meant to be installed."""
+    """A skip fails where everything is meant to be installed."""
     report = yield
-    if report.skipped and isinstance(report.longrepr, tuple):
-        file, line, reason = report.longrepr
-        report.longrepr = file, line, f"{item.nodeid}: {reason.removeprefix('Skipped: ')}"
-        if os.environ.get("FAIL_ON_SKIP"):
-            report.outcome, report.longrepr = "failed", report.longrepr[2]
+    if report.skipped and isinstance(report.longrepr, tuple) and os.environ.get("FAIL_ON_SKIP"):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip. `-rs` shows where they are."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count:4} skipped because {reason}", yellow=True)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 import threading
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 from pipeline.core.errors import InputError
@@ -31,5 +31,9 @@ def start_broker() -> str:
 async def _serve(kind: Any, listener: socket.socket) -> None:
     broker = kind(_CONFIG)
     await broker.start()
-    accept = partial(broker.stream_connected, listener_name="default")
+
+    async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):  # raised when it closes a connection that the client has closed first
+            await broker.stream_connected(reader, writer, listener_name="default")
+
     await (await asyncio.start_server(accept, sock=listener)).serve_forever()

@@ -149,3 +149,4 @@ class EngineThread:
         if now >= self._flush_at or self._loaded_bytes - self._flushed_bytes > _FLUSH_BYTES:
             self._archive.compact()
             self._flushed_bytes, self._flush_at = self._loaded_bytes, now + _FLUSH_SECONDS
+            self._trim_at = now

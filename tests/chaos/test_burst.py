@@ -12,6 +12,7 @@ from tests.support.service import message
 from tests.support.weather import history
 
 
+@pytest.mark.mosquitto
 @pytest.mark.parametrize("frozen", size([True], [False, True]))
 def test_every_message_is_scored(broker, service, frozen):
     facts = history([f"room{number}" for number in range(20)], ticks=250, step=MINUTE, steps=size(1, 12))

@@ -22,6 +22,7 @@ from tests.support.faults import (
     system_mosquitto,
 )
 
+pytestmark = pytest.mark.mosquitto
 every_protocol = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 
 

@@ -64,6 +64,7 @@ def test_an_old_broker_gets_3_1_1_and_its_refusal_is_reported(amqtt, new_service
     service.wait(lambda: service.metric(MESSAGES, outcome="accepted") == 1)
 
 
+@pytest.mark.mosquitto
 def test_a_proxy_that_hangs_up_does_not_cost_mqtt_5(broker, new_service, cleanup):
     link = cleanup.enter_context(Link(broker))
     service = new_service(link.url).start()
@@ -76,6 +77,7 @@ def test_a_proxy_that_hangs_up_does_not_cost_mqtt_5(broker, new_service, cleanup
     assert service.metric(LOST) == 0
 
 
+@pytest.mark.mosquitto
 def test_a_broker_that_forgot_the_session_is_reported_and_subscribed_to_again(broker, service):
     service.start()
     broker.stop()
@@ -90,6 +92,7 @@ def test_a_broker_that_forgot_the_session_is_reported_and_subscribed_to_again(br
     service.assert_scores(facts)
 
 
+@pytest.mark.mosquitto
 def test_a_filter_that_left_the_settings_leaves_the_session(broker, service):
     service.start()
     service.stop()
@@ -101,6 +104,7 @@ def test_a_filter_that_left_the_settings_leaves_the_session(broker, service):
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+@pytest.mark.mosquitto
 def test_other_traffic_stays_out_of_the_queue_and_a_double_delivery_counts_once(broker, service, protocol):
     sources = [
         {"topic": "shed/{sensor...}", "variable": "humidity"},
@@ -132,6 +136,7 @@ def test_what_a_full_queue_drops_shows_in_the_brokers_counter(new_broker, new_se
     assert service.metric(MESSAGES) == 100
 
 
+@pytest.mark.mosquitto
 def test_messages_that_paho_cannot_take_do_not_block_the_session(broker, service):
     service.configure(readings=[{"topic": "sensors/{sensor}"}, {"format": "zigbee2mqtt"}])
     service.start()

@@ -34,6 +34,7 @@ def send(service, broker, facts):
     deliver(service, broker, map(message, facts))
 
 
+@pytest.mark.mosquitto
 def test_from_nothing_to_a_score_then_trouble_with_the_broker_and_the_monitor(
     service, broker, visit, tmp_path
 ):

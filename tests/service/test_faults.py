@@ -48,7 +48,9 @@ def test_a_restart_restores_the_windows_and_a_pending_forecast_still_pairs(broke
 
 
 @needs_prlimit
-@pytest.mark.parametrize("ending", ["room is made", "it is killed"])
+@pytest.mark.parametrize(
+    "ending", ["room is made", pytest.param("it is killed", marks=pytest.mark.mosquitto)]
+)
 def test_a_full_disk_shows_and_loses_nothing(broker, service, ending):
     facts = history(ticks=200)
     service.start()
@@ -98,6 +100,7 @@ def test_a_clock_that_jumps_ahead_with_its_senders_deletes_nothing(broker, servi
     service.start().assert_scores(facts)
 
 
+@pytest.mark.mosquitto
 @pytest.mark.parametrize("part", ["engine.core.Engine.add_readings", "service.intake.Intake.receive"])
 def test_a_failure_of_ingestion_ends_the_process_and_loses_nothing(broker, service, part):
     code = f"import pipeline.{part.rsplit('.', 2)[0]}\npipeline.{part} = lambda *_, **__: 1 / 0"

@@ -13,7 +13,7 @@ from pipeline.demo.forecasters import SIZES
 from pipeline.settings import load_settings, parse_settings
 from pipeline.web.hosts import HostCheck
 from tests.stack import native
-from tests.support.machine import ROOT, program
+from tests.support.machine import ROOT, install_command, program
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
@@ -25,7 +25,7 @@ def run(*command, **options):
 def read_services(*overlays):
     compose = program("docker-compose")
     if run(compose, "version", "--short").stdout.startswith("1."):
-        pytest.skip("docker-compose 1 cannot read the file")
+        pytest.skip(f"docker-compose is too old: {install_command('docker-compose')}")
     files = [f"--file={file}" for file in (ROOT / "docker-compose.yml", *overlays)]
     result = run(compose, *files, "--profile", "demo", "config", "--format", "json")
     assert (result.returncode, result.stderr) == (0, "")

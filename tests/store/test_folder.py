@@ -102,6 +102,7 @@ def test_a_second_process_is_refused(broker, service):
     service.assert_scores(facts)
 
 
+@pytest.mark.mosquitto
 def test_a_backup_under_load_restores_elsewhere_with_a_session_of_its_own(
     broker, service, new_service, tmp_path
 ):
@@ -133,6 +134,7 @@ def test_a_backup_under_load_restores_elsewhere_with_a_session_of_its_own(
     assert len(set(re.findall(r"as (forecastmon\w+)", broker.log.read_text()))) == 2
 
 
+@pytest.mark.mosquitto
 def test_a_folder_that_is_moved_or_restored_in_place_keeps_its_session(broker, service, tmp_path):
     facts = history(ticks=10)
     service.start().stop(signal.SIGKILL)

@@ -12,29 +12,45 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("TEST_DATA", ROOT.parent / "shared/data"))
+_PACKAGES = {
+    "mosquitto_pub": "mosquitto-clients",
+    "mosquitto_sub": "mosquitto-clients",
+    "mosquitto_passwd": "mosquitto",
+    "promtool": "prometheus",
+    "alertmanager": "prometheus-alertmanager",
+    "systemd-analyze": "systemd",
+}
+"""Debian's package for a program, where its name differs."""
+_CONDA_FOLDERS = {"docker-compose": ".tools", "rabbitmq-server": ".rabbitmq"}
+"""Where the packages that come from conda-forge are installed."""
+
+
+def find_program(*names):
+    """The path of the first of these programs that is installed, or None."""
+    folders = [ROOT / folder for folder in (".tools/sbin", ".tools/bin", ".rabbitmq/bin")]
+    folders += [os.environ["PATH"], "/usr/sbin", "/usr/local/sbin"]
+    paths = (shutil.which(name, path=os.pathsep.join(map(str, folders))) for name in names)
+    return next(filter(None, paths), None)
 
 
 def program(*names):
-    """The path of the first of these programs that is installed; without one, the test is skipped."""
-    folders = [
-        ROOT / ".tools/sbin",
-        ROOT / ".tools/bin",
-        ROOT / ".rabbitmq/bin",
-        os.environ["PATH"],
-        "/usr/sbin",
-        "/usr/local/sbin",
-    ]
-    for name in names:
-        if found := shutil.which(name, path=os.pathsep.join(map(str, folders))):
-            return found
-    return pytest.skip(f"{names[0]} is not installed")
+    """Like `find_program`, but without one the test is skipped."""
+    package = _PACKAGES.get(names[0], names[0])
+    return find_program(*names) or pytest.skip(f"{package} is not installed: {install_command(package)}")
+
+
+def install_command(package):
+    if not (folder := _CONDA_FOLDERS.get(package)):
+        return f"sudo apt-get install {package}"
+    verb = "install" if (ROOT / folder / "conda-meta").is_dir() else "create"
+    return f"micromamba {verb} --prefix ./{folder} --channel conda-forge {package}"
 
 
 def real_data(name):
     """A path in the real test data, which is kept outside the repository."""
     path = DATA / name
     if not path.exists():
-        pytest.skip(f"the real test data ({name}) is not here; set TEST_DATA")
+        pytest.skip("the real test data is not here: set TEST_DATA to its folder")
     return path
 
 

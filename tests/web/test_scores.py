@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.broker import Mosquitto
+from tests.support.broker import any_broker
 from tests.support.service import Service, message
 from tests.support.weather import history
 
@@ -11,7 +11,7 @@ from tests.support.weather import history
 def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scores")
     facts = history(["b", "a"], 9) + history(["a"], 9, model="arima")[1::2]
-    with Mosquitto(folder) as broker, Service(folder, broker.url, clock="event") as service:
+    with any_broker(folder) as broker, Service(folder, broker.url, clock="event") as service:
         broker.publish(map(message, facts))
         service.wait_for_messages(len(facts))
         yield service
