@@ -1,16 +1,18 @@
 """Fetches the forecast sources that have a `url`.
 
 A document whose forecasts are unchanged is the same issue, and is not delivered again. What was last
-fetched, and when, is noted in the data folder, so that this and `every` hold across restarts.
-Nothing logged, noted or delivered holds more of a URL than its host: a key may be anywhere in the rest.
+fetched, and when, is saved in the data folder, so that this and `every` hold across restarts.
+Nothing logged, saved or delivered holds more of a URL than its host: a key may be anywhere in the rest.
 """
 
 import asyncio
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from hashlib import sha256
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -40,6 +42,11 @@ _REMEDIES = {
     404: "check the url",
     429: "raise `every`",
 }
+_MET_NORWAY_REMEDIES = _REMEDIES | {
+    403: "give lat and lon at most four decimals, and put your address in headers.User-Agent",
+    429: "MET throttles a generic User-Agent, so put your address in headers.User-Agent; or raise `every`",
+}
+_QUOTATION = re.compile("['\"].*", re.DOTALL)
 
 
 class FetchStatus(msgspec.Struct):
@@ -61,7 +68,7 @@ class _FeedState(msgspec.Struct):
     streak: int = 0
     """Failures in a row."""
     succeeded: int | None = None
-    digest: str = ""
+    fingerprint: str = msgspec.field(default="", name="digest")
     validators: dict[str, str] = {}
 
 
@@ -98,6 +105,10 @@ class _Feed:
     ) -> None:
         self._url, self._every, self._deliver = str(source.url), int(source.every or HOUR), deliver
         self._headers = {name: str(value) for name, value in (source.headers or {}).items()}
+        self._remedies = _MET_NORWAY_REMEDIES if source.format == "met-norway" else _REMEDIES
+        self._fresh_for = 0
+        """How long the server's last answer holds, by its `Expires`."""
+        self._has_warned_of_203 = False
         self._largest = settings.limits.payload_bytes
         url = urlsplit(self._url)
         self._reader = SourceReader(source, settings, {})
@@ -119,7 +130,7 @@ class _Feed:
         # Bounded by the whole wait, in case the clock has been set back.
         wait = min(state.wait, state.tried + state.wait - wall_time())
         while not stopped.wait(max(wait, 0) / SECOND):
-            state.tried, state.wait = wall_time(), FIRST_RETRY
+            state.tried, state.wait, self._fresh_for = wall_time(), FIRST_RETRY, 0
             self._save()  # in case this very fetch ends the process
             try:
                 self._fetch(stopped)
@@ -129,8 +140,9 @@ class _Feed:
                 if state.streak or not has_succeeded:
                     log.info("fetched %s; again every %s", self.status.label, format_duration(self._every))
                 has_succeeded = True
-                state.streak, state.wait, self.status.problem = 0, self._every, ""
-                state.succeeded = self.status.last_success = wall_time()
+                state.streak, state.wait, self.status.problem = 0, max(self._every, self._fresh_for), ""
+                # From the answer, not the request, or a restart could ask before it expires.
+                state.tried = state.succeeded = self.status.last_success = wall_time()
             if not stopped.is_set():
                 self._save()
             wait = state.wait
@@ -141,15 +153,17 @@ class _Feed:
             return
         decoded, received = Decoded("forecast", [], []), wall_time()
         self._reader.read(self._route, payload, received, decoded)
+        for drop in decoded.drops:  # a service's error may quote the request, key and all
+            drop.detail = _QUOTATION.sub("…", drop.detail)
         if not decoded.facts:
             self._deliver(self.status.label, decoded)
             raise _FetchError(f"no forecast in the answer ({', '.join(x.reason for x in decoded.drops)})")
         # Of the facts, not the bytes, which hold such things as how long the server took.
-        digest = sha256(msgspec.msgpack.encode(decoded.facts, order="sorted")).hexdigest()
-        if digest != self._state.digest:
+        fingerprint = sha256(msgspec.msgpack.encode(decoded.facts, order="sorted")).hexdigest()
+        if fingerprint != self._state.fingerprint:
             self._reader.leave_out_past(decoded, received)
             self._deliver(self.status.label, decoded)
-        self._state.digest, self._state.validators = digest, validators
+        self._state.fingerprint, self._state.validators = fingerprint, validators
 
     async def _download(self) -> tuple[bytes | None, dict[str, str]]:
         """The body, or None if it is unchanged, and the headers with which to ask next time."""
@@ -178,12 +192,21 @@ class _Feed:
 
     async def _read(self, response: "httpx.Response") -> tuple[bytes | None, dict[str, str]]:
         code = response.status_code
-        if code == 304:
-            return None, {}
-        if code not in (200, 203):  # MET Norway marks a product that is to be retired with 203
+        if code not in (200, 203, 304):
             asked = response.headers.get("Retry-After", "")
             wait = min(int(asked[:9]) * SECOND, DAY) if asked.isdecimal() else 0
-            raise _FetchError(f"HTTP {code}" + (f"; {_REMEDIES[code]}" if code in _REMEDIES else ""), wait)
+            remedy = f"; {self._remedies[code]}" if code in self._remedies else ""
+            raise _FetchError(f"HTTP {code}{remedy}", wait)
+        self._fresh_for = _time_to_expiry(response.headers)
+        if code == 304:
+            return None, {}
+        if code == 203 and not self._has_warned_of_203:
+            self._has_warned_of_203 = True
+            log.warning(
+                "%s answered 203, by which MET Norway marks a product that is deprecated or in beta; "
+                "look for its current url",
+                self.status.label,
+            )
         if response.headers.get("Content-Encoding", "").lower() not in ("", "identity", "gzip"):
             raise _FetchError("the answer is compressed in a way that was not asked for")
         body = bytearray()
@@ -198,7 +221,7 @@ class _Feed:
     def _back_off(self, error: Exception) -> None:
         state, status = self._state, self.status
         doubled = min(FIRST_RETRY, self._every) << min(state.streak, 20)
-        state.wait = max(min(doubled, HOUR), getattr(error, "wait", 0))
+        state.wait = max(min(doubled, HOUR), getattr(error, "wait", 0), self._fresh_for)
         state.streak += 1
         status.problem = printable(_explain(error))
         status.failures += 1
@@ -207,12 +230,22 @@ class _Feed:
         )
 
     def _save(self) -> None:
-        # Without the state, a restart merely fetches early.
+        # Without the file, a restart merely fetches early.
         with suppress(OSError):
             self._file.parent.mkdir(exist_ok=True)
             draft = self._file.with_suffix(".new")
             draft.write_bytes(msgspec.json.encode(self._state))
             draft.replace(self._file)
+
+
+def _time_to_expiry(headers: "httpx.Headers") -> int:
+    """By the server's own clock, and at most a day."""
+    try:
+        expires, date = (parsedate_tz(headers.get(name, "")) for name in ("Expires", "Date"))
+        now = mktime_tz(date) * SECOND if date else wall_time()
+        return min(mktime_tz(expires) * SECOND - now, DAY) if expires else 0
+    except (ValueError, OverflowError):
+        return 0
 
 
 def _explain(error: BaseException) -> str:

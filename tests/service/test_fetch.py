@@ -20,7 +20,7 @@ class Handler(BaseHTTPRequestHandler):
         server = self.server
         server.requests.append((time.monotonic(), self.path, self.headers))
         code, headers, body = server.answers[min(len(server.requests), len(server.answers)) - 1]
-        self.send_response(code)
+        self.send_response_only(code)
         for header in headers.items():
             self.send_header(*header)
         self.end_headers()
@@ -122,6 +122,40 @@ def test_a_restart_neither_fetches_early_nor_repeats_a_forecast(server, start, t
     due = start((200, {}, document()), every="1h")
     wait_for(lambda: due.status.last_success > first.status.last_success)
     assert (len(server.requests), due.delivered) == (2, [])
+
+
+def test_it_does_not_ask_again_before_the_answer_expires(server, start):
+    fresh = {"Date": "Sat, 02 Jan 2010 10:00:00 GMT", "Expires": "Sat, 02 Jan 2010 10:00:01 GMT"}
+    start((200, {"Expires": "0"}, document()), (200, fresh, document()), (304, fresh, b""))
+    wait_for(lambda: len(server.requests) > 3)
+    _, second, third, fourth = (request[0] for request in server.requests[:4])
+    assert min(third - second, fourth - third) >= 1
+
+
+def test_a_deprecated_product_is_read_and_logged_once(server, start, caplog):
+    fetcher = start((203, {}, document()))
+    wait_for(lambda: len(server.requests) > 2)
+    assert (temperatures(fetcher), caplog.text.count("answered 203")) == ([[1, 2]], 1)
+
+
+@pytest.mark.parametrize(("code", "cause"), [(403, "four decimals"), (429, "generic User-Agent")])
+def test_met_norways_refusals_name_their_cause(start, code, cause):
+    fetcher = start((code, {}, b""), format="met-norway", every="1h")
+    assert cause in wait_for(lambda: fetcher.status.problem)
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("open-meteo", {"error": True, "reason": "bad request ?key=SECRET"}),
+        ("openweathermap", {"message": "it's not valid: appid=SECRET"}),
+        ("native", "no such key: SECRET"),
+    ],
+)
+def test_an_error_that_quotes_the_request_keeps_the_key_in(start, name, body):
+    fetcher = start((200, {}, json.dumps(body).encode()), format=name, every="1h")
+    assert wait_for(lambda: fetcher.status.problem) == "no forecast in the answer (malformed)"
+    assert "SECRET" not in repr(fetcher.delivered[0])
 
 
 def test_failures_back_off_and_then_recover(server, start, caplog):
