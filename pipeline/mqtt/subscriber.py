@@ -121,7 +121,7 @@ class Subscriber:
 
     def _open(self) -> None:
         self._client = self._new_client()
-        connect(self._client, self._settings.mqtt, max([30 * 86_400_000, *self._settings.windows]))
+        connect(self._client, self._settings.mqtt, self._settings.active_period)
         self._client.last_read = time.monotonic()
 
     def _await_socket(self, seconds: float) -> None:
@@ -229,7 +229,7 @@ class Subscriber:
             client.unsubscribe(stale)
 
     def _note_session_length(self, granted_seconds: int | None) -> None:
-        asked = max([30 * 86_400_000, *self._settings.windows]) // SECOND * SECOND
+        asked = self._settings.active_period // SECOND * SECOND
         length = asked if granted_seconds is None else granted_seconds * SECOND
         if length < asked and length != self.session_length:
             log.warning(

@@ -53,7 +53,7 @@ class LiveTap:
     def _open(self, filters: Sequence[str]) -> BulkClient:
         # Some brokers replace the client id with the user's name. A clean start would then wipe the
         # subscriber's own session, so first ask whether this new id has one.
-        probe, has_session = self._connect(max([30 * 86_400_000, *self._settings.windows]))
+        probe, has_session = self._connect(self._settings.active_period)
         probe.disconnect()
         if has_session:
             raise ConnectionError("the broker gives this user only one session")
