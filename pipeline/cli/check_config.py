@@ -9,6 +9,8 @@ from pipeline.cli import options
 @options.config
 def check_config(config: Path | None) -> None:
     """Validate the settings, then print them without secrets."""
+    from pipeline.decode.presets import check_formats
     from pipeline.settings import describe_settings, load_settings
 
-    click.echo(describe_settings(load_settings(config)), nl=False)
+    check_formats(settings := load_settings(config))
+    click.echo(describe_settings(settings), nl=False)

@@ -1,5 +1,6 @@
 """Hands each message to the source that its topic belongs to."""
 
+import logging
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -7,13 +8,17 @@ from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Kind
 from pipeline.decode.outcome import Decoded
+from pipeline.decode.presets import check_formats
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.reader import Route, SourceReader
 from pipeline.decode.topics import fewest_filters
 from pipeline.settings import Pairing, ReadingSource, Settings
 
+log = logging.getLogger(__name__)
+
 Routes = list[tuple[SourceReader, Route]]
 _CACHED_TOPICS = 65_536
+_MOST_LOG_LINES = 50
 
 
 class Decoder:
@@ -24,6 +29,8 @@ class Decoder:
     """
 
     def __init__(self, settings: Settings, memory: Memory | None = None) -> None:
+        check_formats(settings)
+        self._logged: list[frozenset[str]] = []
         self.memory = {} if memory is None else memory
         """What devices said of themselves, such as their units and probes. Keep it across restarts."""
         self._readings = [SourceReader(source, settings, self.memory) for source in settings.readings]
@@ -50,6 +57,11 @@ class Decoder:
             reader.read(route, payload, received, decoded)
             if route.needs_mapping:
                 reader.leave_out_past(decoded, BEGINNING if with_past else received)
+        if routes and routes[0][1].passed_over:
+            decoded.passed_over = frozenset.intersection(*[route.passed_over for _, route in routes])
+            if len(self._logged) < _MOST_LOG_LINES and (new := decoded.passed_over.difference(*self._logged)):
+                self._logged.append(new)
+                log.info("passed over on %.200r: %.500s; `fields` can map them", topic, sorted(new))
         return decoded
 
     def has_source(self, topic: str) -> bool:

@@ -11,14 +11,14 @@ from msgspec import UNSET
 
 from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
+from pipeline.decode.keys import KeyReader
 from pipeline.decode.names import Namer
-from pipeline.decode.native import UNITS, ZONE, Record
+from pipeline.decode.native import PROBE, SENSOR, UNITS, ZONE, Record
 from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.paths import Path
 from pipeline.decode.payload import bounded_records
 from pipeline.decode.presets import NATIVE
-from pipeline.decode.presets.base import Preset
-from pipeline.decode.presets.context import PROBE, Context, Memory
+from pipeline.decode.presets.context import Context, Memory, Preset
 from pipeline.decode.rows import gather_forecasts
 from pipeline.decode.times import parse_time
 from pipeline.settings import ForecastSource, Settings
@@ -28,8 +28,10 @@ _YEAR_2001 = 978_307_200_000
 
 
 class FieldMapper:
-    def __init__(self, source: Source, preset: Preset, settings: Settings, memory: Memory) -> None:
-        self._source, self._preset = source, preset
+    def __init__(
+        self, source: Source, preset: Preset, keys: KeyReader, settings: Settings, memory: Memory
+    ) -> None:
+        self._source, self._preset, self._key_reader = source, preset, keys
         self._variables = tuple(settings.variables)
         self._limits = settings.limits
         self._is_forecast = isinstance(source, ForecastSource)
@@ -41,11 +43,11 @@ class FieldMapper:
 
         fields = {key: [x] if isinstance(x, str) else x for key, x in (source.fields or {}).items()}
         self._is_positional = any(path[:1].isdecimal() for choices in fields.values() for path in choices)
-        units = settings.units
-        self._context = Context(units, source.units or {}, fields, memory)
+        self._context = Context(settings.units, source.units or {}, fields, keys.vocabulary, memory)
+        self._is_device = preset is not NATIVE and not self._is_forecast
 
         usual = preset.fields.get("*", "{}")
-        paths = {key: [key] for key in source.KEYS}
+        paths = {key: [key] for key in source.KEYS if key != "sensor" or not self._is_device}
         paths |= {variable: usual.replace("{}", variable).split() for variable in self._variables}
         paths |= {key: text.split() for key, text in preset.fields.items() if key != "*"} | fields
         self._keys: list[tuple[Any, Any]] = [
@@ -54,7 +56,8 @@ class FieldMapper:
         self._paths = {
             key: list(map(Path, texts)) for key, texts in paths.items() if not Path.is_one_key(texts)
         }
-        self._keys += [(key, key) for key in (UNITS, ZONE, PROBE) if preset.reshape]
+        self._keys += [(key, key) for key in ((UNITS, ZONE, PROBE) if preset.reshape else (UNITS,))]
+        self._keys = [("sensor", SENSOR)] * self._is_device + self._keys
         self._unit_keys = [(name, f"{name}_unit") for name in self._variables if f"{name}_unit" in paths]
 
     def is_native(self, captures: dict[str, str]) -> bool:
@@ -71,14 +74,15 @@ class FieldMapper:
             context.topic, context.captures = topic, captures
             context.received, context.variable = received, variable
             document = bounded_records(self._preset.reshape(document, context), self._limits)
-        outer = self._record(document, None) if self._each else {}
+        outer = self._record(document, None, received) if self._each else {}
         for key in (*self._variables, "quantiles") if outer else ():
             outer.pop(key, None)
         found = bounded_records(self._items(document, variable), self._limits)
-        items = [(key, item, outer | self._record(item, variable)) for key, item in found]
+        items = [(key, item, outer | self._record(item, variable, received)) for key, item in found]
         useful = [entry for entry in items if not entry[2].keys().isdisjoint(self._variables)]
         if not useful:
-            if self._preset.shares_topics or (self._preset is NATIVE and "variable" in captures):
+            # Other devices share a preset's topics, so there a message with no variable is no fault.
+            if self._is_device or (self._preset is NATIVE and "variable" in captures):
                 return []
             if type(document) not in (dict, list):
                 raise UnusableError(Reason.MALFORMED, f"{abbreviate(document)} in place of an object")
@@ -107,12 +111,14 @@ class FieldMapper:
             return enumerate(document)
         return [("", document)]
 
-    def _record(self, item: Any, variable: str | None) -> Record:
+    def _record(self, item: Any, variable: str | None, received: int) -> Record:
         """For each key, the first value on its paths. A null gives way to a later path's value."""
         if variable and type(item) is not dict:
             item = {variable: item}
         elif variable and variable not in item and "value" in item:
             item = item | {variable: item["value"]}
+        if self._preset is NATIVE and type(item) is dict:
+            item = self._key_reader.complete(item, received)
         record = {key: item[own] for key, own in self._keys if own in item} if type(item) is dict else {}
         for key, choices in self._paths.items():
             for path in choices:

@@ -5,12 +5,11 @@ from typing import Any
 
 from msgspec import UNSET
 
-from pipeline.decode.native import Record
+from pipeline.decode.native import PROBE, Record
 from pipeline.decode.outcome import Decoded, UnusableError
 from pipeline.decode.paths import Path
 from pipeline.decode.presets import NATIVE
-from pipeline.decode.presets.base import Preset
-from pipeline.decode.presets.context import PROBE
+from pipeline.decode.presets.context import Preset
 from pipeline.decode.values import parse_name
 from pipeline.settings import ForecastSource, Settings
 from pipeline.settings.sources import Source

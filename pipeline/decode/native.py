@@ -1,4 +1,4 @@
-"""Native records to facts. Every format ends here, so this is where facts are made sound.
+"""Native records to facts. Every format ends here, so this is where facts are validated.
 
 A fact has a value, names that are text, and times in the years 1 to 9999. A forecast's lists are
 equally long and not empty, it has valid times or a step, and its levels lie strictly between 0 and 1.
@@ -10,11 +10,11 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from pipeline.core.drops import Reason
-from pipeline.core.facts import Forecast, Reading
+from pipeline.core.facts import NO_VALUE, Forecast, Reading
 from pipeline.core.units import converter
 from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.times import parse_step, parse_time, parse_times
-from pipeline.decode.values import parse_name, parse_number, parse_numbers
+from pipeline.decode.values import parse_name, parse_number, parse_numbers, without_padding
 from pipeline.settings import Settings
 from pipeline.settings.sources import Source
 
@@ -27,10 +27,19 @@ UNITS = 0
 """By variable, the units that the message states."""
 ZONE = 1
 """The zone that the message states."""
+PROBE = 2
+"""Which of the sensor's probes the record is from. It ends the sensor's name."""
+SENSOR = 3
+"""The sensor's name, from a readings preset. A device's own key `sensor` may well be one of its settings."""
+
+_NO_VALUE_STATES = ("unavailable", "unknown")
 
 
 class NativeReader:
-    def __init__(self, source: Source, settings: Settings, usual_units: dict[str, str]) -> None:
+    def __init__(
+        self, source: Source, settings: Settings, usual_units: dict[str, str], is_padded: bool
+    ) -> None:
+        self._is_padded = is_padded
         self._settings = settings
         self._variables = tuple(settings.variables)
         self._longest_name = settings.limits.name_length
@@ -62,6 +71,8 @@ class NativeReader:
                     number = converted[0]
                 if number is not None and isfinite(number):
                     values[variable] = number
+                elif record[variable] in _NO_VALUE_STATES:
+                    values[variable] = NO_VALUE
                 else:
                     decoded.drop(Reason.NOT_A_NUMBER, f"{variable} is {abbreviate(record[variable])}")
         if not values:
@@ -128,7 +139,7 @@ class NativeReader:
             detail = f"{len(values)} values of {variable} for {length} valid times"
             decoded.drop(Reason.UNEQUAL_LISTS, detail, len(values))
             return None
-        numbers = parse_numbers(values, variable, decoded)
+        numbers = parse_numbers(without_padding(values) if self._is_padded else values, variable, decoded)
         if numbers and (self._units or UNITS in record):
             return self._convert(numbers, variable, record, decoded)
         return numbers

@@ -13,6 +13,8 @@ class Decoded(Struct, gc=False):
     facts: list[Fact]
     drops: list[Drop]
     """At most one for each reason."""
+    passed_over: frozenset[str] = frozenset()
+    """The paths of numbers that nothing reads."""
 
     def drop(self, reason: Reason, detail: str = "", count: int = 1) -> None:
         for earlier in self.drops:

@@ -1,6 +1,7 @@
-"""Bytes to a document: JSON as Python writes it, or else the payload as bare text."""
+"""Bytes to a document: JSON, or else the payload as bare text."""
 
 import json
+import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -14,6 +15,8 @@ from pipeline.settings import Limits
 
 _read_json = msgspec.json.Decoder().decode
 _SMALLEST_RECORD = 20
+# Strings are matched only so that what is in them is passed over. Arduino's Print writes `ovf`.
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:(?i:nan)|inf|ovf)\b', re.DOTALL)
 _DEPTH_CHANGE = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
@@ -44,11 +47,12 @@ def bounded_records(records: Iterable[Any], limits: Limits) -> list[Any]:
 
 
 def _parse_beyond_json(payload: bytes) -> Any:
-    """NaN, Infinity and numbers past float64 are no JSON to msgspec, but forecasters send them."""
+    """NaN, Infinity and numbers past float64 are no JSON to msgspec, but Python and C write them."""
     try:
         text = payload.decode("utf-8-sig").strip(" \t\r\n\0")
         if not text.startswith(("{", "[", '"')):
             return text
+        text = _STRING_OR_NAN.sub(lambda found: found[1] or "NaN", text)
         return json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < 40 else float(digits))
     except UnicodeError:
         raise UnusableError(Reason.MALFORMED, "not UTF-8 text") from None

@@ -1,21 +1,26 @@
-"""One source at work: which topics are its own, and what their payloads say."""
+"""One source: which topics are its own, and what their payloads say."""
+
+from itertools import islice
+from typing import Any
 
 from msgspec import Struct
 
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Forecast, Kind
+from pipeline.decode.keys import KeyReader, leaves
 from pipeline.decode.mapping import FieldMapper
-from pipeline.decode.native import NativeReader, keep_points, limit_quantiles
+from pipeline.decode.native import NativeReader, Record, keep_points, limit_quantiles
 from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.payload import bounded_records, parse_payload
-from pipeline.decode.presets import PRESETS
+from pipeline.decode.presets import NATIVE, PRESETS
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.topics import Pattern, intersection
+from pipeline.decode.values import parse_number
 from pipeline.settings import ForecastSource, ReadingSource, Settings
 
 
 class Route(Struct, gc=False):
-    """All that follows from a topic alone, so that it is worked out once."""
+    """What follows from a topic, so that it is worked out once."""
 
     topic: str
     captures: dict[str, str]
@@ -23,6 +28,9 @@ class Route(Struct, gc=False):
     sensor: str = ""
     model: str = ""
     ignored: bool = False
+    shape: int = 0
+    """A hash of the last message's keys. `passed_over` is worked out again only when that changes."""
+    passed_over: frozenset[str] = frozenset()
 
 
 class SourceReader:
@@ -31,8 +39,11 @@ class SourceReader:
         self.kind: Kind = "reading" if isinstance(source, ReadingSource) else "forecast"
         self.preset = preset = PRESETS[self.kind][source.format]
         self._limits = settings.limits
-        self._mapper = FieldMapper(source, preset, settings, memory)
-        self._native = NativeReader(source, settings, preset.units)
+        self._keys = KeyReader(source, settings, self.kind)
+        self._mapper = FieldMapper(source, preset, self._keys, settings, memory)
+        units = preset.units | self._keys.units_in_paths
+        self._native = NativeReader(source, settings, units, preset.is_weather_service)
+        self._read_keys = (*settings.variables, *source.KEYS)
         self._add = self._native.reading if self.kind == "reading" else self._native.forecast
 
         topic = source.topic or ""
@@ -89,9 +100,11 @@ class SourceReader:
                 decoded.drop(Reason.NO_VALUE, "an empty list")
         except Exception as error:
             return self._count(error, decoded)
-        for record in records:
+        for index, record in enumerate(records):
             try:
                 if type(record) is dict:
+                    if not route.needs_mapping:
+                        record = records[index] = self._keys.complete(record, received)
                     self._add(record, route.sensor, route.model, received, decoded)
                 else:
                     decoded.drop(Reason.MALFORMED, f"{abbreviate(record)} in place of an object")
@@ -99,7 +112,19 @@ class SourceReader:
                 self._count(error, decoded)
         if self.kind == "forecast":
             limit_quantiles(decoded, self._limits.quantiles)
+        if type(document) is dict and route.shape != (shape := hash(tuple(document))):
+            route.shape, route.passed_over = shape, self._passed_over(document, records)
         return None
+
+    def _passed_over(self, document: Record, records: list[Record]) -> frozenset[str]:
+        """Numbers that are in no record. For a preset, only those whose keys are like a variable's name."""
+        read = [_first(record.get(key)) for record in records[:100] for key in self._read_keys]
+        return frozenset(
+            path
+            for path, key, value in islice(leaves(document), 500)
+            if parse_number(_first(value)) is not None and _first(value) not in read
+            if self.preset is NATIVE or (self.kind == "reading" and self._keys.vocabulary.read(key))
+        )
 
     def _count(self, error: Exception, decoded: Decoded) -> None:
         if isinstance(error, UnusableError):
@@ -114,6 +139,10 @@ class SourceReader:
                 issued = received if fact.issued is None else fact.issued
                 if min(fact.times) <= issued:
                     keep_points(fact, [time > issued for time in fact.times])
+
+
+def _first(value: Any) -> Any:
+    return value[0] if type(value) is list and value else value
 
 
 def _moved(patterns: tuple[str, ...], prefix: str) -> tuple[str, ...]:

@@ -36,17 +36,31 @@ def parse_number(value: object) -> float | None:
 
 
 def parse_numbers(values: list[Any], variable: str, decoded: Decoded) -> list[Any] | None:
-    """Floats, with None for each that is dropped; None if all are. UNSET marks a gap that is no fault."""
+    """A forecast's values. A null or text is NaN, which is due; UNSET is None, which is no point at all."""
     try:
         return convert((values,), _Floats).items
     except ValueError:
-        numbers = list(map(parse_number, values))
-    bad = [
-        value for value, number in zip(values, numbers, strict=True) if number is None and value is not UNSET
-    ]
+        numbers = [math.nan if value is None else parse_number(value) for value in values]
+    bad = [index for index, number in enumerate(numbers) if number is None and values[index] is not UNSET]
     if bad:
-        decoded.drop(Reason.NOT_A_NUMBER, f"{variable} has {abbreviate(bad[0])}", len(bad))
-    return numbers if numbers.count(None) < len(numbers) else None
+        decoded.drop(Reason.NOT_A_NUMBER, f"{variable} has {abbreviate(values[bad[0]])}", len(bad))
+    if numbers.count(None) == len(numbers):
+        return None
+    for index in bad:
+        numbers[index] = math.nan
+    return numbers
+
+
+def without_padding(values: list[Any]) -> list[Any]:
+    """A weather service writes null before and after a model's range.
+
+    >>> without_padding([None, 1, None, 2, None])
+    [UNSET, 1, None, 2, UNSET]
+    """
+    if None not in values:
+        return values
+    filled = [index for index, value in enumerate(values) if value not in (None, UNSET)] or [-1]
+    return [value if filled[0] <= index <= filled[-1] else UNSET for index, value in enumerate(values)]
 
 
 def parse_name(value: object, key: str, longest: int) -> str:

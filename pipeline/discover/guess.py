@@ -3,39 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import UTC
 from itertools import islice
 from typing import Any
 
 from pipeline.core.facts import Kind
 from pipeline.core.units import unit_named
+from pipeline.core.vocabulary import Meaning, Vocabulary
+from pipeline.decode.keys import TIME_KEY, UNIT_KEY, leaves
 from pipeline.decode.outcome import UnusableError
 from pipeline.decode.payload import parse_payload
 from pipeline.decode.presets import PRESETS
-from pipeline.decode.presets.entities import OTHER_THINGS
 from pipeline.decode.times import parse_time
 from pipeline.decode.values import parse_number
+from pipeline.discover.listen import Recording
 from pipeline.settings import Settings
 
-Guess = tuple[Kind, dict[str, Any]]
+Source = dict[str, Any]
+Guess = tuple[Kind, list[Source]]
+"""Several sources read one topic where its messages hold several sensors."""
 
-_BY_TOPIC = ("tasmota", "zigbee2mqtt", "shelly", "rtl_433", "things-stack", "chirpstack", "telegraf")
-# Marks that give a format away under another prefix, or on a topic of the user's choice.
-_READING_MARKS = {
-    "tasmota": (b'"TempUnit"', b'"LinkQuality"'),
-    "zigbee2mqtt": (b'"linkquality"',),
-    "shelly": (b'"tC"', b'"rh"', b'"shelly-blu"'),
-    "telegraf": (b'"fields"',),
-    "rtl_433": (b'"temperature_',),
-}
-_FORECAST_MARKS = {
-    "open-meteo": b'"utc_offset_seconds"',
-    "met-norway": b'"timeseries"',
-    "openweathermap": b'"dt"',
-    "nws": b'"periods"',
-    "home-assistant": b'"datetime"',
-    "nixtla": b'"ds"',
-}
+_NAMED_FOR_ENTITIES = ("esphome", "home-assistant")
 _STATESTREAM = re.compile(r"(.+)/sensor/[^/]+/(?:last_updated|friendly_name|unit_of_measurement)")
 _STATESTREAM_PREFIXES = {"homeassistant", "home-assistant", "hass", "ha", "statestream"}
 # Commands, discovery, and the other topics of known devices. A temperature there is a set-point or a relay's.
@@ -43,106 +32,124 @@ _HOUSEKEEPING = re.compile(
     r"(?:shellies|cmnd|stat|rtl_433|tasmota/discovery)/.*|.*/(?:config|set|command|LWT|STATE)"
     r"|.*/(?:climate|number)/[^/]+/(?:[^/]+/)?state|.*/status/\w+:\d+"
 )
-_SPELLINGS = {
-    "temperature": re.compile(r"(?:air)?(?:temp|temperature|temperatur|tmp)(?:deg)?(?P<unit>[cfk])?"),
-    "humidity": re.compile(r"(?:rel|relative)?(?:hum|humid|humidity|rh)(?:pct|percent)?(?P<unit>)"),
-}
-_TIME_KEYS = {"time", "timestamp", "ts", "datetime"}
-_UNIT_KEY = re.compile(r"(?:temp|temperature)?(?:units?|scale)|unitofmeasurement")
+_TEMPLATE = re.compile(r"\{\{ *value(?:_json\.([\w.]+))? *(?:\| *(?:float|is_defined) *)?\}\}")
+_SIDES = {"in": "inside", "out": "outside"}
 _NAME_KEY = re.compile(r"(?:sensor|device|node|station)(?:id|name)?|mac|address|room|location|id")
 _NOT_NAMES = {"state", "status", "data", "json", "sensor", "sensors", "telemetry", "value", "up", ""}
-_SCALES = ("celsius", "fahrenheit", "kelvin")
 _MOST_LEAVES = 500
 _FLEET = 5
 
 
 class Guesser:
-    def __init__(self, settings: Settings, topics: Collection[str]) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, recording: Recording) -> None:
+        self._limits, self._vocabulary, topics = settings.limits, Vocabulary(settings.units), recording.topics
         self._statestreams = {found[1] for topic in topics if (found := _STATESTREAM.fullmatch(topic))}
         self._statestreams |= _STATESTREAM_PREFIXES
-        places = {tuple(self._place(topic)) for topic in topics}
-        self._name_count = Counter(place[-1] for place in places if place)
+        self._name_count = Counter(place[-1] for place in {tuple(self._place(x)) for x in topics} if place)
         self._ending_count = Counter(topic.partition("/")[2] for topic in topics)
+        self.stated_units: dict[str, dict[str, str]] = {}
+        """By topic and path, from Home Assistant's discovery messages."""
+        for name in [name for name in topics if name.endswith("/config")]:
+            with suppress(UnusableError, AttributeError, TypeError):
+                self._note_unit(parse_payload(topics[name].latest[-1].payload, self._limits))
+
+    def _note_unit(self, config: Any) -> None:
+        topic = config.get("state_topic", config.get("stat_t")).replace("~", config.get("~", "~"))
+        # A template that calculates gives the unit of its result, not of the message.
+        if found := _TEMPLATE.fullmatch(config.get("value_template", config.get("val_tpl", "{{value}}"))):
+            unit = config.get("unit_of_measurement", config.get("unit_of_meas"))
+            self.stated_units.setdefault(topic, {})[found[1] or ""] = unit.strip()[:40]
 
     def guesses(self, topic: str, payload: bytes, sensors: Collection[str]) -> Iterator[Guess]:
-        yield from (("reading", {"format": name}) for name in _BY_TOPIC)
-        prefix, found, _ = topic.rpartition("/sensor/")
-        if topic.endswith("/config"):  # it gives no reading, but says what another topic holds
-            yield "reading", {"format": "esphome"}
-        elif found and prefix in self._statestreams:
-            yield "reading", {"format": "home-assistant", "topic": f"{prefix}/#"}
-        elif found:
-            moved = {"topic": f"{prefix.rpartition('/')[0]}/#"} if "/" in prefix else {}
-            yield "reading", {"format": "esphome", **moved}
-        for name, marks in _READING_MARKS.items():
-            if any(mark in payload for mark in marks):
-                yield from (("reading", {"format": name, "topic": x}) for x in moved_topics(name, topic))
+        yield from (("reading", [source]) for source in self._device_formats(topic, payload))
         if self.is_housekeeping(topic):
             return
         if b"[" in payload or payload.count(b"{") > 1 or b'"issued"' in payload:
-            yield from (("forecast", source) for source in _forecast_sources(topic, payload, sensors))
-        if source := self._mapping(topic, payload):
-            yield "reading", source
+            yield from (("forecast", [source]) for source in _forecast_sources(topic, payload, sensors))
+        with suppress(UnusableError):
+            yield "reading", self._own_sources(topic, parse_payload(payload, self._limits))
 
     def is_housekeeping(self, topic: str) -> bool:
         in_statestream = topic.rsplit("/", 3)[0] in self._statestreams and topic.count("/") > 2
         return in_statestream or bool(_HOUSEKEEPING.fullmatch(topic))
 
-    def _mapping(self, topic: str, payload: bytes) -> dict[str, Any] | None:
-        """A source written from scratch, by the names of the payload's keys or of the topic's last level."""
-        try:
-            document = parse_payload(payload, self._settings.limits)
-        except UnusableError:
-            return None
-        bare = type(document) is not dict
-        fields: dict[str, str] = {}
-        units: dict[str, str] = {}
+    def _device_formats(self, topic: str, payload: bytes) -> Iterator[Source]:
+        presets = {name: preset for name, preset in PRESETS["reading"].items() if preset.topics}
+        yield from ({"format": name} for name in presets if name not in _NAMED_FOR_ENTITIES)
+        prefix, found, _ = topic.rpartition("/sensor/")
+        if topic.endswith("/config"):  # it gives no reading, but says what another topic holds
+            yield {"format": "esphome"}
+        elif found and prefix in self._statestreams:
+            yield {"format": "home-assistant", "topic": f"{prefix}/#"}
+        elif found:
+            yield {"format": "esphome"} | (
+                {"topic": f"{prefix.rpartition('/')[0]}/#"} if "/" in prefix else {}
+            )
+        for name, preset in presets.items():
+            if any(mark in payload for mark in preset.marks):
+                yield from ({"format": name, "topic": moved} for moved in moved_topics(name, topic))
+
+    def _own_sources(self, topic: str, document: Any) -> list[Source]:
+        """A source for each place that the payload's keys, or the topic's last level, name."""
+        places: dict[str, Source] = {}
+        shared: dict[str, str] = {}
         names: list[str] = []
-        leaves = [("", topic.rpartition("/")[2], document)] if bare else _leaves(document, "")
-        for path, key, value in islice(leaves, _MOST_LEAVES):
-            owner = self._place(topic)[-1:] if bare else path.split(".")[-2:-1]
-            if key == "value":  # of whatever it stands under
-                key, owner = [*topic.split("/"), *path.split(".")][-2], [*self._place(topic)[-1:], *owner]
-            variable, unit = self._variable(key)
-            if not OTHER_THINGS.isdisjoint(word.lower() for word in owner):
-                continue
-            if variable and variable not in fields and parse_number(value) is not None:
-                fields[variable] = path
-                units |= {variable: unit} if unit else {}
-            elif key.lower() in _TIME_KEYS and (parse_time(value, UTC, 0) or 0) > 10**12:
-                fields.setdefault("time", path)
-            elif _UNIT_KEY.fullmatch(_word(key)) and unit_named(str(value)) in _SCALES:
-                fields.setdefault("temperature_unit", path)
+        found = leaves(document) if type(document) is dict else [("", "value", document)]
+        for path, key, value in islice(found, _MOST_LEAVES):
+            if (meaning := self._meaning(topic, path, key)) and parse_number(value) is not None:
+                source, variable = (
+                    places.setdefault(meaning.place, {"fields": {}, "units": {}}),
+                    meaning.variable,
+                )
+                unit = self.stated_units.get(topic, {}).get(path) or meaning.unit or ""
+                if source["fields"].setdefault(variable, path) == path and self._vocabulary.fits(
+                    unit, variable
+                ):
+                    source["units"][variable] = unit_named(unit) or unit
+            elif TIME_KEY.fullmatch(key) and (parse_time(value, UTC, 0) or 0) > 10**12:
+                shared.setdefault("time", path)
+            elif UNIT_KEY.fullmatch(key) and self._vocabulary.fits(str(value)[:40], "temperature"):
+                shared.setdefault("temperature_unit", path)
             elif path == key and _names_device(key, value, topic):
                 names.append(f"{{{key}}}")
-        if "temperature" in units or "temperature" not in fields:
-            fields.pop("temperature_unit", None)
-        if not fields.keys() - {"time"} or not (place := self._place(topic)):
-            return None
-        source: dict[str, Any] = {"topic": topic, "sensor": "/".join([*place, *names])}
+        site = self._place(topic, type(document) is not dict or "value" in document)
+        sources = []
+        for place, source in places.items() if site else ():
+            # A probe must not take what stands under a plain name beside it.
+            unread: Source = {variable: [] for variable in places.get("", source)["fields"]}
+            fields = {
+                x: path for x, path in (unread | source["fields"] | shared).items() if path not in (x, "")
+            }
+            bare = next(iter(source["fields"])) if type(document) is not dict else None
+            parts = {"variable": bare, "fields": fields, "units": source["units"]}
+            naming = self._naming(topic, site, [*names, _SIDES.get(place.lower(), place)] if place else names)
+            sources.append(naming | {key: part for key, part in parts.items() if part})
+        return sources
+
+    def _meaning(self, topic: str, path: str, key: str) -> Meaning | None:
+        """Of a key, or for `value` of what it stands under. None under `target` or `cpu`, say."""
+        levels, keys = topic.split("/")[-2:], path.split(".")[:-1]
+        *owners, name = [*levels, *keys] if key == "value" else [*keys, key]
+        meaning, owned = self._vocabulary.read(name), self._vocabulary.read("_".join([*owners[-1:], name]))
+        return meaning if owned and not owned.is_hardware else None
+
+    def _naming(self, topic: str, place: list[str], more: list[str]) -> Source:
+        """A pattern that captures the sensor's name, if one level is enough for that."""
         # A wildcard in the first level takes in strangers, which only a fleet makes worth it.
         is_pattern = len(place) > 1 or self._ending_count[topic.partition("/")[2]] >= _FLEET
-        if is_pattern and self._name_count[place[-1]] == 1 and not names:
-            source = {"topic": "/".join([*place[:-1], "{sensor}", *topic.split("/")[len(place) :]])}
-        more = (
-            {"variable": next(iter(fields))}
-            if bare
-            else {"fields": {x: y for x, y in fields.items() if x != y}}
-        )
-        return source | {key: value for key, value in {**more, "units": units}.items() if value}
+        is_address = len(place) > 1 and "".join(place[-2:]).isdecimal()
+        if is_pattern and self._name_count[place[-1]] <= 1 and not more and not is_address:
+            return {"topic": "/".join([*place[:-1], "{sensor}", *topic.split("/")[len(place) :]])}
+        return {"topic": topic, "sensor": "/".join([*place, *more])}
 
-    def _variable(self, key: str) -> tuple[str | None, str | None]:
-        for variable, spelling in _SPELLINGS.items():
-            if found := spelling.fullmatch(_word(key)):
-                return variable, {"f": "fahrenheit", "k": "kelvin"}.get(found["unit"])
-        return next((name for name in self._settings.variables if name.lower() == key.lower()), None), None
-
-    def _place(self, topic: str) -> list[str]:
-        """The topic's levels up to the last that could name a sensor."""
+    def _place(self, topic: str, is_bare: bool = False) -> list[str]:
+        """The levels up to the last that could name a sensor. A bare value's last level is its key."""
         levels = topic.split("/")
-        while levels and (levels[-1].lower() in _NOT_NAMES or self._variable(levels[-1])[0]):
-            levels.pop()
+        while levels:
+            meaning = self._vocabulary.read(levels[-1])
+            if levels[-1].lower() not in _NOT_NAMES and not (meaning and (is_bare or not meaning.place)):
+                break
+            levels, is_bare = levels[:-1], False
         return levels
 
 
@@ -154,14 +161,14 @@ def moved_topics(preset: str, topic: str) -> Iterator[str]:
         yield from ("/".join([*levels[:count], end]) for end in ends)
 
 
-def _forecast_sources(topic: str, payload: bytes, sensors: Collection[str]) -> Iterator[dict[str, Any]]:
+def _forecast_sources(topic: str, payload: bytes, sensors: Collection[str]) -> Iterator[Source]:
     levels = topic.split("/")
     only = next(iter(sensors)) if len(sensors) == 1 else "YOUR-SENSOR"
     sensor = next((level for level in levels if level in sensors), only)
     model = next((level for level in reversed(levels) if level != sensor), "model")
-    for name, mark in _FORECAST_MARKS.items():
-        if mark in payload:
-            more = {"variable": "temperature"} if name == "nixtla" else {"sensor": sensor}
+    for name, preset in PRESETS["forecast"].items():
+        if any(mark in payload for mark in preset.marks):
+            more = {"sensor": sensor} if preset.is_weather_service else {"variable": "temperature"}
             yield {"format": name, "topic": topic, **more}
     yield {"topic": topic}
     yield {"topic": topic, "sensor": sensor, "model": model}
@@ -179,13 +186,3 @@ def _names_device(key: str, value: Any, topic: str) -> bool:
         return False
     is_in_topic = name in map(_word, topic.split("/"))
     return bool(name) and not is_in_topic and (key != "id" or (not name.isdecimal() and len(name) < 24))
-
-
-def _leaves(node: dict[str, Any], prefix: str) -> Iterator[tuple[str, str, Any]]:
-    """(path, key, value), a level's own values first."""
-    for key, value in sorted(node.items(), key=lambda item: type(item[1]) is dict):
-        path = prefix + key[:200].replace(".", "\\.")
-        if type(value) is dict:
-            yield from _leaves(value, f"{path}.")
-        else:
-            yield path, key, value

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, format_time
 from pipeline.core.drops import Reason
-from pipeline.core.facts import Forecast, Reading
+from pipeline.core.facts import NO_VALUE, Forecast, Reading
 from pipeline.decode import Decoded
 from pipeline.decode.times import LATEST
 from pipeline.engine import out_of_range, screen
@@ -22,9 +22,12 @@ class Preview:
     forecasts: list[dict[str, Any]] = field(default_factory=list)
     dropped: dict[Reason, str] = field(default_factory=dict)
     """With what was seen, where that is known."""
+    unavailable: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
-        return {"readings": self.readings, "forecasts": self.forecasts, "dropped": list(self.dropped)}
+        usual = {"readings": self.readings, "forecasts": self.forecasts, "dropped": list(self.dropped)}
+        return usual | {key: items for key in ("unavailable", "passed_over") if (items := getattr(self, key))}
 
     def lines(self) -> list[str]:
         """In words. They hold the user's text, so escape them on output."""
@@ -43,11 +46,13 @@ class Preview:
             lines.append(f"forecast by {forecast['model']} for {forecast['sensor']}, issued {issued}: {span}")
         for reason, detail in self.dropped.items():
             lines.append(f"dropped as {reason}{detail and f' ({detail})'}: {reason.remedy}")
-        return lines
+        lines += [f"{series} is unavailable, which ends a held value" for series in self.unavailable]
+        return lines + [f"passed over: {', '.join(self.passed_over)}"] * bool(self.passed_over)
 
 
 def preview_of(decoded: Decoded, settings: Settings, received: int, oldest: int = BEGINNING) -> Preview:
     preview = Preview(dropped={drop.reason: drop.detail for drop in decoded.drops})
+    preview.passed_over = sorted(decoded.passed_over)
     if readings := [fact for fact in decoded.facts if isinstance(fact, Reading)]:
         _preview_readings(readings, settings, received, oldest, preview)
     for fact in decoded.facts:
@@ -64,7 +69,8 @@ def _preview_readings(
     receipt.drop(Reason.OUT_OF_RANGE, out_of_range(receipt.batch.values, settings))
     preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     for fact, column in zip(facts, receipt.batch.values.T.tolist(), strict=True):
-        if not all(map(math.isnan, column)):
+        preview.unavailable += [f"{x} of {fact.sensor}" for x, y in fact.values.items() if y == NO_VALUE]
+        if any(map(math.isfinite, column)):
             preview.readings.append(
                 {"sensor": fact.sensor, "time": _iso(fact.time), **_named(settings, column)}
             )

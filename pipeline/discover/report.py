@@ -10,9 +10,10 @@ from pipeline.core.clock import HOUR, MINUTE
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Forecast, Kind, Reading
+from pipeline.core.units import unit_named
 from pipeline.decode import Decoded, Decoder
 from pipeline.decode.presets.context import Memory
-from pipeline.discover.guess import Guess, Guesser
+from pipeline.discover.guess import Guesser, Source
 from pipeline.discover.listen import Message, Recording, Topic
 from pipeline.discover.preview import preview_of
 from pipeline.discover.single import decoder_for
@@ -49,7 +50,7 @@ class BrokerReport:
         self._settings = settings
         self._memory: Memory = {}
         self._own = Decoder(settings, self._memory)
-        self._guesser = Guesser(settings, recording.topics)
+        self._guesser = Guesser(settings, recording)
         self._decoder = lru_cache(maxsize=256)(self._new_decoder)
         self._sensors: set[str] = set()
         self._kinds_read: set[Kind] = set()
@@ -76,14 +77,15 @@ class BrokerReport:
         decoded, message = _best(self._own, name, topic)
         if decoded.facts:
             self._kinds_read.add(decoded.kind)
-            return TopicReport(
-                name, topic.count, "read", self._describe(decoded, message, _skew(decoded, message))
-            )
+            notes = self._describe(decoded, message, _skew(decoded, message))
+            if "fahrenheit" in map(unit_named, self._guesser.stated_units.get(name, {}).values()):
+                notes.append("its discovery message says °F; if that is not converted above, set `units`")
+            return TopicReport(name, topic.count, "read", notes)
         claimed = self._own.has_source(name) or self._is_passed_over(name, topic)
         if decoded.drops or not claimed:
             fullest = max((message.payload for message in topic.latest), key=len)
-            for guess in self._guesser.guesses(name, fullest, self._sensors):
-                if notes := self._try(guess, name, topic):
+            for kind, sources in self._guesser.guesses(name, fullest, self._sensors):
+                if notes := [note for source in sources for note in self._try(kind, source, name, topic)]:
                     return TopicReport(name, topic.count, "readable", notes)
         if decoded.drops:
             return TopicReport(name, topic.count, "rejected", self._describe(decoded, message, 0))
@@ -99,15 +101,14 @@ class BrokerReport:
         results = [_best(decoder, name, topic)[0] for decoder in self._adopted if decoder.has_source(name)]
         return bool(results) and not any(decoded.facts or decoded.drops for decoded in results)
 
-    def _try(self, guess: Guess, name: str, topic: Topic) -> list[str]:
-        kind, source = guess
+    def _try(self, kind: Kind, source: Source, name: str, topic: Topic) -> list[str]:
         try:
             decoded, message = _best(self._decoder(kind, msgspec.json.encode(source)), name, topic)
         except InputError:  # a topic that cannot be written as a pattern
             return []
         if "format" in source and "units" not in source and _wants_unit(decoded):
             fahrenheit = source | {"topic": name, "units": {"temperature": "fahrenheit"}}
-            notes = self._try((kind, fahrenheit), name, topic)
+            notes = self._try(kind, fahrenheit, name, topic)
             return notes and [*notes, "it states no unit, and seems too hot for Celsius; check `units`"]
         # Many a reading could pass for a forecast of the moment that it was sent.
         needs_future = kind == "forecast" and source.get("format", "pandas") == "pandas"

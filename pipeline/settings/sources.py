@@ -3,27 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import ClassVar, Literal
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from pipeline.core.clock import SECOND, Duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
-
-ReadingFormat = Literal[
-    "native",
-    "tasmota",
-    "zigbee2mqtt",
-    "esphome",
-    "shelly",
-    "rtl_433",
-    "home-assistant",
-    "things-stack",
-    "chirpstack",
-    "telegraf",
-]
-ForecastFormat = Literal[
-    "native", "open-meteo", "met-norway", "openweathermap", "nws", "home-assistant", "pandas", "nixtla"
-]
 
 CAPTURE = re.compile(r"\{([A-Za-z_]\w*)(\.\.\.)?\}")
 """In a topic: {name} is one level or part of one, and {name...} is one level or more."""
@@ -33,6 +17,8 @@ class Source(Section, kw_only=True):
     KEYS: ClassVar[tuple[str, ...]] = ("sensor", "time")
     """What `fields` may map, besides the variables and their units."""
 
+    format: str = "native"
+    """The name of a preset; the decoder checks it."""
     topic: str | None = None
     sensor: str | None = None
     variable: str | None = None
@@ -52,10 +38,8 @@ class Source(Section, kw_only=True):
             raise ValueError(f"{'sensor' if self.sensor == '' else 'aliases'}: a name cannot be empty")
         if self.time_format is not None and not _holds_a_date(self.time_format):
             raise ValueError("time_format: write a whole date in strptime codes, such as %d.%m.%Y %H:%M")
-
-    def _check_each(self, preset: str) -> None:
-        if self.each is not None and preset != "native":
-            raise ValueError(f"each: {preset} finds its own records; remove either each or format")
+        if self.each is not None and self.format != "native":
+            raise ValueError(f"each: {self.format} finds its own records; remove either each or format")
 
     def check_variables(self, units: Mapping[str, str]) -> None:
         """Check what depends on the variables, given the unit of each."""
@@ -77,12 +61,10 @@ class Source(Section, kw_only=True):
 
 
 class ReadingSource(Source, kw_only=True):
-    format: ReadingFormat = "native"
     pairing: Pairing | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_each(self.format)
         if self.topic is None and self.format == "native":
             raise ValueError("topic: is missing; set it, or a format that brings its own topics")
 
@@ -90,7 +72,6 @@ class ReadingSource(Source, kw_only=True):
 class ForecastSource(Source, kw_only=True):
     KEYS: ClassVar[tuple[str, ...]] = ("sensor", "model", "issued", "time", "step", "version", "quantiles")
 
-    format: ForecastFormat = "native"
     model: str | None = None
     step: Duration | None = None
     url: Secret | None = None
@@ -99,7 +80,6 @@ class ForecastSource(Source, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_each(self.format)
         check_positive("step", self.step)
         if self.model == "":
             raise ValueError("model: a name cannot be empty")
@@ -121,8 +101,6 @@ class ForecastSource(Source, kw_only=True):
             raise ValueError("url: write https://HOST/PATH, and percent-encode spaces and accents")
         if self.topic is not None:
             raise ValueError("url: set either url or topic, not both")
-        if self.sensor is None and self.format not in ("native", "pandas", "nixtla"):
-            raise ValueError("sensor: is missing; name the sensor that this forecast is scored against")
         for name, value in (self.headers or {}).items():
             if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch("[ -~]+", value):
                 raise ValueError("headers: write each name and value as one line of ASCII")

@@ -49,7 +49,24 @@ def test_a_bad_time_drops_the_reading(stamp):
 
 
 @pytest.mark.parametrize(
-    "value", ["null", "true", '"warm"', '"1_0"', "[1]", "{}", "NaN", "1e999", "9" * 5000]
+    "value",
+    [
+        "null",
+        "true",
+        '"warm"',
+        '"1_0"',
+        "[1]",
+        "{}",
+        "NaN",
+        "nan",
+        "-nan",
+        "inf",
+        "-inf",
+        "ovf",
+        '"-inf"',
+        "1e999",
+        "9" * 5000,
+    ],
 )
 def test_each_variable_stands_alone(value):
     decoded = decode("sensors/a", f'{{"temperature": {value}, "humidity": "48.5", "battery": 3}}')
@@ -68,7 +85,7 @@ def test_each_variable_stands_alone(value):
         (b"21.5", "malformed"),
         (b'{"temperature": 2', "malformed"),
         (b"[]", "no_value"),
-        (b'{"temp": 2}', "no_value"),
+        (b'{"t": 2}', "no_value"),
         (b"[" * 33 + b"]" * 33, "too_deep"),
         (b'{"a":"\\\\","b":' + b"[" * 1_000_000, "too_deep"),
         (b"[" + b"{}," * 100_000 + b"{}]", "too_large"),
@@ -79,6 +96,13 @@ def test_each_variable_stands_alone(value):
 def test_an_unusable_payload_is_one_drop(payload, reason):
     decoded = decode("sensors/a", payload)
     assert (decoded.facts, dropped(decoded)) == ([], {reason: 1})
+
+
+def test_a_bare_nan_leaves_text_alone():
+    decoded = decoder(readings=[{"topic": "t"}])(
+        "t", '{"sensor": "\\" nan", "humidity": nan, "temperature": 1}'
+    )
+    assert decoded.facts == [Reading('" nan', None, {"temperature": 1})]
 
 
 def test_brackets_in_text_and_side_by_side_are_not_nesting():
@@ -109,9 +133,18 @@ def test_an_overlong_name_in_the_topic_is_refused(length):
 @pytest.mark.parametrize("step", ["5m", 300, "300", 300.0])
 def test_a_forecast_by_step(step):
     decoded = forecast(step=step, temperature=[1, "2.5"], humidity=[3, None], version=4)
-    values = {"temperature": [1.0, 2.5], "humidity": [3.0, None]}
+    values = {"temperature": [1.0, 2.5], "humidity": [3.0, math.nan]}
     assert decoded.facts == [Forecast("m", "s", NOW, values, 5 * MINUTE, version="4")]
-    assert dropped(decoded) == {"not_a_number": 1}
+    assert not decoded.drops
+
+
+def test_a_forecast_does_not_escape_being_due_by_null_or_text():
+    assert forecast(step=60, temperature=[None, None]).facts[0].values == {"temperature": [math.nan] * 2}
+    decoded = forecast(step=60, temperature=[1, "n/a"], humidity=None)
+    assert (decoded.facts[0].values, dropped(decoded)) == (
+        {"temperature": [1, math.nan]},
+        {"not_a_number": 2},
+    )
 
 
 @pytest.mark.parametrize("step", [None, 0, -5, "soon", True, [60], 1e30, 1e-9])

@@ -1,12 +1,12 @@
 import json
-from typing import get_args
+import math
 
 import pytest
 
 from benchmarks import formats
 from pipeline.core.clock import HOUR
+from pipeline.core.facts import NO_VALUE
 from pipeline.decode.presets import PRESETS
-from pipeline.settings.sources import ForecastFormat, ReadingFormat
 from tests.support.machine import real_data
 from tests.support.messages import NOW, at, decoder, dropped, values_by_sensor
 
@@ -23,9 +23,7 @@ def forecasts(name, payload, received=NOW, **source):
     )
 
 
-def test_every_format_has_a_preset_and_a_sample():
-    assert tuple(PRESETS["reading"]) == get_args(ReadingFormat)
-    assert tuple(PRESETS["forecast"]) == get_args(ForecastFormat)
+def test_every_format_has_a_sample():
     assert {sample.name for sample in formats.readings()} >= set(PRESETS["reading"])
     assert {sample.name for sample in formats.forecasts(1)} >= set(PRESETS["forecast"])
 
@@ -129,6 +127,64 @@ def test_a_dead_zigbee_sensor_is_not_revived_by_the_hubs_cache():
         decode("zigbee2mqtt/a", {T: 3, "linkquality": link}, NOW + hours * HOUR) for hours, link in reports
     ]
     assert [len(decoded.facts) for decoded in heard] == [1, 1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("cached", [{T: 3}, {T: 3.5}, {T: 3, "linkquality": None}])
+@pytest.mark.parametrize("sensor", ["a", "never heard"])
+def test_the_hubs_cache_is_known_by_its_missing_link_quality(cached, sensor):
+    decode, topic = readings("zigbee2mqtt"), f"zigbee2mqtt/{sensor}"
+    assert decode("zigbee2mqtt/a", {T: 3, "linkquality": 90}).facts
+    assert [decode(topic, cached, NOW + hours * HOUR).facts for hours in (720, 721, 1500)] == [[]] * 3
+    assert decode(topic, {T: 3, "linkquality": 90}, NOW + 1501 * HOUR).facts
+
+
+def test_a_sensor_whose_link_quality_is_filtered_out_loses_only_one_report():
+    decode = readings("zigbee2mqtt")
+    decode("zigbee2mqtt/a", {T: 3, "linkquality": 90})
+    assert [len(decode("zigbee2mqtt/a", {T: value}).facts) for value in (4, 5, 5)] == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "topic", "payload"),
+    [
+        ("zigbee2mqtt", "zigbee2mqtt/a", {T: 3, "sensor": "internal"}),
+        ("tasmota", "tele/a/SENSOR", {"X": {"Temperature": 3, "Sensor": "internal"}}),
+        ("rtl_433", "rtl_433/pi/events", {"model": "a", "temperature_C": 3, "sensor": 1}),
+        ("telegraf", "telegraf/a/x", {"fields": {T: 3}, "sensor": "internal"}),
+        ("home-assistant", "ha/sensor/a/state", {T: 3, "sensor": "dht22"}),
+    ],
+)
+def test_a_devices_own_sensor_key_does_not_name_it(name, topic, payload):
+    assert values_by_sensor(readings(name)(topic, payload)) == {"a": {T: 3}}
+
+
+def test_a_sensor_key_names_it_where_the_source_says_so():
+    decode = readings("zigbee2mqtt", fields={"sensor": "sensor"})
+    assert values_by_sensor(decode("zigbee2mqtt/a", {T: 3, "sensor": "b"})) == {"b": {T: 3}}
+
+
+@pytest.mark.parametrize("state", ["unavailable", "unknown"])
+def test_a_sensor_may_say_that_it_has_no_value(state):
+    decode, topic = readings("home-assistant"), "ha/sensor/study_temperature/state"
+    decode(topic, 68)  # too hot to be trusted with a number
+    assert (values_by_sensor(decoded := decode(topic, state)), decoded.drops) == (
+        {"study": {T: NO_VALUE}},
+        [],
+    )
+
+
+def test_a_weather_services_padding_is_no_point_but_a_hole_is():
+    values = [None, 1, None, 3, None]
+    times = [NOW + hours * HOUR for hours in range(1, 6)]
+    documents = {
+        "open-meteo": {"hourly": {"time": times, "temperature_2m": values}},
+        "home-assistant": [{"datetime": x, T: y, H: None} for x, y in zip(times, values, strict=True)],
+    }
+    for name, document in documents.items():
+        decoded = forecasts(name, document)
+        assert (decoded.facts[0].values, decoded.drops) == ({T: [None, 1, math.nan, 3, None]}, [])
+    (fact,) = forecasts("pandas", {"time": times, T: values}, model="m").facts
+    assert fact.values == {T: [math.nan, 1, math.nan, 3, math.nan]}
 
 
 def test_an_rtl_433_packet_counts_once():

@@ -1,4 +1,5 @@
 import itertools
+import math
 import random
 import re
 
@@ -133,9 +134,9 @@ def test_a_source_maps_a_forecast_in_columns_or_rows(source, payload):
 
 def test_a_bare_list_and_a_row_without_a_value_keep_their_steps():
     source = {"topic": "{model}/{sensor}", "variable": T, "step": "1h"}
-    for payload in ([1, None, 3], [{T: 1}, {}, {T: 3}]):
+    for payload, gap in (([1, None, 3], math.nan), ([{T: 1}, {}, {T: 3}], None)):
         assert decoder(forecasts=[source])("m/s", payload).facts == [
-            Forecast("m", "s", None, {T: [1, None, 3]}, HOUR)
+            Forecast("m", "s", None, {T: [1, gap, 3]}, HOUR)
         ]
 
 

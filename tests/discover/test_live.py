@@ -95,6 +95,31 @@ def test_pasted_settings_heed_a_stated_unit(message):
     assert values_by_sensor(pasted(discover([message]))(*message))["yard"][T] == 5
 
 
+def test_each_probe_in_a_message_is_a_sensor_with_only_its_own_values():
+    message = "gw/station", {"tempf": 41, "humidity": 80, "tempinf": 68, "humidityin": 40, "temp1f": 50}
+    assert values_by_sensor(pasted(discover([message]))(*message)) == {
+        "station": {T: 5, "humidity": 80},
+        "gw/station/inside": {T: 20, "humidity": 40},
+        "gw/station/1": {T: 10},
+    }
+
+
+def test_devices_that_are_named_for_a_variable_stay_apart():
+    messages = [(f"home/temp_sensor_{number}", {T: number}) for number in (1, 2)]
+    decode = pasted(discover(messages))
+    assert [decode(*message).facts[0].sensor for message in messages] == ["temp_sensor_1", "temp_sensor_2"]
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"), [("{{ value_json.temp }}", 5), ("{{ value_json.temp * 1.8 + 32 }}", 41)]
+)
+def test_a_discovery_message_gives_the_unit_unless_it_converts(template, expected):
+    config = {"~": "yard/a", "stat_t": "~/state", "unit_of_meas": "°F", "val_tpl": template}
+    message = "yard/a/state", {"temp": 41}
+    decode = pasted(discover([("homeassistant/sensor/a/config", config), message]))
+    assert values_by_sensor(decode(*message)) == {"a": {T: expected}}
+
+
 def test_a_fleet_gets_one_source():
     found = discover([(f"room{number}/state", {T: 1}) for number in range(9)])
     assert found.suggestion == {"readings": [{"topic": "{sensor}/state"}]}

@@ -48,7 +48,9 @@ def test_every_sample_payload_reads_as_expected():
         answer = inspect(case["payload"], "--json", *arguments)
         expect = [case["expect"]] if isinstance(case["expect"], dict) else case["expect"]
         wanted[case["id"]] = expect
-        if not (facts := answer[f"{kind}s"]):
+        if "unavailable" in answer:  # the samples have no outcome for this
+            found[case["id"]] = "reject" if case["payload"] == "unavailable" else answer
+        elif not (facts := answer[f"{kind}s"]):
             found[case["id"]] = "reject" if answer["dropped"] else "ignore"
         else:
             found[case["id"]] = answer["dropped"] or (

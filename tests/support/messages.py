@@ -4,7 +4,7 @@ import json
 import math
 from datetime import datetime
 
-from pipeline.core.facts import Reading
+from pipeline.core.facts import NO_VALUE, Reading
 from pipeline.decode import Decoder
 from pipeline.decode.times import EARLIEST, LATEST
 from pipeline.settings import parse_settings
@@ -45,7 +45,7 @@ def assert_sound(decoded, most_levels=99):
         assert fact.values
         if isinstance(fact, Reading):
             names, times = [fact.sensor], [fact.time]
-            assert all(type(value) is float and math.isfinite(value) for value in fact.values.values())
+            assert all(type(x) is float and (math.isfinite(x) or x == NO_VALUE) for x in fact.values.values())
         else:
             names, times = [fact.sensor, fact.model, fact.version or "-"], [fact.issued, *(fact.times or ())]
             bands = (fact.quantiles or {}).values()

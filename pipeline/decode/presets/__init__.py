@@ -1,10 +1,13 @@
-"""The formats that `format:` can name, as data. Code stands in only for what a path cannot say."""
+"""The formats that `format:` can name. Each is one row here and, for what paths cannot say, one function."""
+
+from typing import Any
 
 from pipeline.core.clock import Duration
+from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
 from pipeline.decode.presets import devices, entities, frames, hubs, lorawan, weather
-from pipeline.decode.presets.base import Preset
-from pipeline.settings import Pairing
+from pipeline.decode.presets.context import Preset
+from pipeline.settings import Pairing, Settings
 
 NATIVE = Preset(units={})
 
@@ -17,13 +20,18 @@ def _holding(tolerance: str) -> Pairing:
     return Pairing(method="previous", tolerance=Duration(tolerance))
 
 
+def _weather_service(name: str, mark: bytes, **more: Any) -> dict[str, Preset]:
+    topics = (f"forecasts/{name}/{{sensor}}",)
+    return {name: Preset(topics, marks=(mark,), model=name, is_weather_service=True, **more)}
+
+
 _READINGS = {
     "native": NATIVE,
     "tasmota": Preset(
         topics=("tele/{sensor}/SENSOR", "stat/{sensor}/STATUS8", "stat/{sensor}/STATUS10"),
         other_topics=("{sensor}/tele/SENSOR", "tele/{sensor...}/SENSOR", "tele/{sensor...}/ZbReceived"),
+        marks=(b'"TempUnit"', b'"LinkQuality"'),
         reshape=devices.tasmota,
-        shares_topics=True,
         starts_in_1970=True,
     ),
     "zigbee2mqtt": Preset(
@@ -32,16 +40,15 @@ _READINGS = {
             "zigbee2mqtt/bridge/#",
             *(f"zigbee2mqtt/{{device...}}/{end}" for end in ("availability", "set", "get", "set/+", "get/+")),
         ),
+        marks=(b'"linkquality"',),
         reshape=hubs.zigbee2mqtt,
         fields={"time": "last_seen"},
         pairing=_holding(hubs.ZIGBEE_SILENCE.text),
-        shares_topics=True,
     ),
     "esphome": Preset(
         topics=("{node}/sensor/{entity}/state",),
         discovery="homeassistant/sensor/+/{discovered}/config",
         reshape=entities.esphome,
-        shares_topics=True,
     ),
     "shelly": Preset(
         topics=(
@@ -50,16 +57,16 @@ _READINGS = {
             "{sensor}/events/rpc",
             "{sensor}/status/{variable}:{probe}",
         ),
+        marks=(b'"tC"', b'"rh"', b'"shelly-blu"'),
         reshape=devices.shelly,
         units=_OWN_TEMPERATURE,
         pairing=_holding("3h"),
-        shares_topics=True,
         starts_in_1970=True,
     ),
     "rtl_433": Preset(
         topics=("rtl_433/{gateway}/events", "rtl_433/{gateway}/devices/{device...}/{key}"),
+        marks=(b'"temperature_',),
         reshape=hubs.rtl_433,
-        shares_topics=True,
         starts_in_1970=True,
     ),
     "home-assistant": Preset(
@@ -67,40 +74,32 @@ _READINGS = {
         reshape=entities.home_assistant,
         units=_OWN_TEMPERATURE,
         pairing=_holding("3h"),
-        shares_topics=True,
     ),
     "things-stack": Preset(
         topics=("v3/+/devices/{sensor}/up",),
         reshape=lorawan.things_stack,
         fields={"sensor": "end_device_ids.device_id", "time": "time received_at uplink_message.received_at"},
-        shares_topics=True,
     ),
     "chirpstack": Preset(
         topics=("application/+/device/{sensor}/event/up",),
         reshape=lorawan.chirpstack,
         fields={"sensor": "deviceInfo.deviceName deviceName"},
-        shares_topics=True,
     ),
     "telegraf": Preset(
         topics=("telegraf/{sensor}/#",),
+        marks=(b'"fields"',),
         reshape=hubs.telegraf,
         fields={"time": "timestamp", "*": "fields.{}"},
         units=_OWN_TEMPERATURE,
-        shares_topics=True,
     ),
 }
 
 _FORECASTS = {
     "native": NATIVE,
-    "open-meteo": Preset(
-        topics=("forecasts/open-meteo/{sensor}",),
-        model="open-meteo",
-        reshape=weather.open_meteo,
-        is_weather_service=True,
-    ),
-    "met-norway": Preset(
-        topics=("forecasts/met-norway/{sensor}",),
-        model="met-norway",
+    **_weather_service("open-meteo", b'"utc_offset_seconds"', reshape=weather.open_meteo),
+    **_weather_service(
+        "met-norway",
+        b'"timeseries"',
         each="properties.timeseries",
         fields={
             "issued": "properties.meta.updated_at",
@@ -109,18 +108,16 @@ _FORECASTS = {
             "humidity": "data.instant.details.relative_humidity",
             "*": "data.instant.details.{}",
         },
-        is_weather_service=True,
     ),
-    "openweathermap": Preset(
-        topics=("forecasts/openweathermap/{sensor}",),
-        model="openweathermap",
+    **_weather_service(
+        "openweathermap",
+        b'"dt"',
         reshape=weather.openweathermap,
         fields={"time": "dt", "temperature": "temp"},
-        is_weather_service=True,
     ),
-    "nws": Preset(
-        topics=("forecasts/nws/{sensor}",),
-        model="nws",
+    **_weather_service(
+        "nws",
+        b'"periods"',
         reshape=weather.nws,
         fields={
             "time": "startTime",
@@ -129,15 +126,13 @@ _FORECASTS = {
             "humidity": "relativeHumidity.value",
             "*": "{}.value",
         },
-        is_weather_service=True,
     ),
-    "home-assistant": Preset(
-        topics=("forecasts/home-assistant/{sensor}",),
-        model="home-assistant",
+    **_weather_service(
+        "home-assistant",
+        b'"datetime"',
         reshape=weather.home_assistant,
         fields={"time": "datetime"},
         units=_OWN_TEMPERATURE,
-        is_weather_service=True,
     ),
     "pandas": Preset(
         topics=("forecasts/{model}/{sensor}",),
@@ -146,8 +141,22 @@ _FORECASTS = {
         units={},
     ),
     "nixtla": Preset(
-        topics=("forecasts/nixtla", "forecasts/nixtla/{variable}"), reshape=frames.nixtla, units={}
+        topics=("forecasts/nixtla", "forecasts/nixtla/{variable}"),
+        marks=(b'"ds"',),
+        reshape=frames.nixtla,
+        units={},
     ),
 }
 
 PRESETS: dict[Kind, dict[str, Preset]] = {"reading": _READINGS, "forecast": _FORECASTS}
+
+
+def check_formats(settings: Settings) -> None:
+    """The settings cannot check this themselves, since they know no preset."""
+    for presets, key in ((_READINGS, "readings"), (_FORECASTS, "forecasts")):
+        for index, source in enumerate(getattr(settings, key)):
+            path = f"{key}[{index}]"
+            if source.format not in presets:
+                raise InputError(f"{path}.format: {source.format!r} is not one of {', '.join(presets)}")
+            if presets[source.format].is_weather_service and source.url and source.sensor is None:
+                raise InputError(f"{path}.sensor: is missing; name the sensor to score it against")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.decode.native import UNITS, Record
-from pipeline.decode.presets.context import PROBE, Context
+from pipeline.decode.native import PROBE, SENSOR, UNITS, Record
+from pipeline.decode.presets.context import Context
 
 # The chip's own temperature, a power meter's, and a copy of the first probe.
 _TASMOTA_INTERNALS = {"ESP32", "ENERGY", "Global"}
@@ -32,7 +32,7 @@ def tasmota(document: Any, context: Context) -> Iterator[Record]:
         # As written, for `fields`, and in lower case, for the variables' names.
         keys = part | {key.lower(): value for key, value in part.items()} | shared
         if "Device" in part or reports is not document:
-            yield keys | {"sensor": part.get("Name") or name or part["Device"]}
+            yield keys | {SENSOR: part.get("Name") or name or part["Device"]}
         elif "mac" in part:  # Bluetooth sensors take turns in a gateway's messages
             yield keys | {PROBE: name}
         elif name == "ANALOG" and not context.fields:
@@ -74,7 +74,7 @@ def shelly(document: Any, context: Context) -> Iterator[Record]:
     # Shelly's script for BLU sensors passes on what a gateway hears.
     for event in components.get("events", ()):
         if type(data := event.get("data")) is dict and "address" in data:
-            yield data | {"sensor": data["address"], "time": event.get("ts"), UNITS: _CELSIUS}
+            yield data | {SENSOR: data["address"], "time": event.get("ts"), UNITS: _CELSIUS}
     records: dict[str, Record] = {}
     for component, status in components.items():
         variable, _, number = component.partition(":")

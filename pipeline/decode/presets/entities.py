@@ -6,22 +6,10 @@ The entity's class and unit come in other messages, and are remembered by the to
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.decode.native import UNITS, Record
+from pipeline.decode.native import SENSOR, UNITS, Record
 from pipeline.decode.presets.context import Context
 
-_SHORT_NAMES = {"temp": "temperature", "hum": "humidity", "relative_humidity": "humidity"}
 _CLASSES = ("temperature", "humidity")
-# Next to a variable's name, these make it something other than a measurement of the air.
-OTHER_THINGS = {
-    word
-    for kind in (
-        "battery voltage linkquality lqi rssi signal uptime",
-        "offset calibration target setpoint threshold alarm min minimum max maximum",
-        "cpu gpu processor chip internal device",
-        "absolute apparent point dewpoint like index color colour",
-    )
-    for word in kind.split()
-}
 # ESPHome's abbreviation for each attribute.
 _ATTRIBUTES = {"device_class": "dev_cla", "unit_of_measurement": "unit_of_meas", "entity_category": "ent_cat"}
 _LONGEST_TOPIC = 400
@@ -38,7 +26,7 @@ def esphome(document: Any, context: Context) -> Iterator[Record]:
     record, place = _state(document, context)
     if (node := context.captures.get("node")) and "sensor" not in context.captures:
         place = f"{place}_".removeprefix(f"{node.replace('-', '_')}_").strip("_")
-        record["sensor"] = f"{node}/{place}" if place else node
+        record[SENSOR] = f"{node}/{place}" if place else node
     yield record
 
 
@@ -48,36 +36,28 @@ def home_assistant(document: Any, context: Context) -> Iterator[Record]:
     if attribute == "state":
         # Home-made devices put their JSON on such topics too.
         record, place = (document, "") if type(document) is dict else _state(document, context)
-        named = "sensor" in context.captures
-        yield record if named else record | {"sensor": place or context.captures.get("entity")}
+        is_named = "sensor" in context.captures
+        yield record if is_named else record | {SENSOR: place or context.captures.get("entity")}
     elif attribute in _ATTRIBUTES and type(document) is str:
         context.remember(attribute, f"{context.topic.rpartition('/')[0]}/state", document[:40])
 
 
 def _state(value: Any, context: Context) -> tuple[Record, str]:
     """A record, which is empty if the entity is no variable, and the rest of the entity's name."""
-    variable, before, after = _split(context.captures.get("entity", ""), context)
-    # The class knows better than the name.
-    if kind := context.recall("device_class", context.topic):
-        variable = kind if kind in context.variables else None if variable in _CLASSES else variable
-    is_air = OTHER_THINGS.isdisjoint([before.rpartition("_")[2], *after.split("_")])
-    if variable in _CLASSES and (not is_air or context.recall("entity_category", context.topic)):
+    entity, read = context.captures.get("entity", "").replace("-", "_"), context.vocabulary.read
+    device_class = context.recall("device_class", context.topic)
+    meaning = read(entity)
+    if not meaning and device_class and not any(map(read, entity.split("_"))):
+        meaning = read(f"{entity}_{device_class}")
+    variable = meaning.variable if meaning else None
+    if variable and device_class:  # the class knows better than the name
+        variable = device_class if device_class in context.variables or variable in _CLASSES else variable
+    is_hardware = (meaning and meaning.is_hardware) or context.recall("entity_category", context.topic)
+    if is_hardware and variable in _CLASSES:
         variable = None
-    if not (variable := context.variable or variable) or variable not in context.variables:
+    if (variable := context.variable or variable) not in context.variables:
         return {}, ""
-    if not (unit := context.recall("unit_of_measurement", context.topic)):
+    if not (unit := context.recall("unit_of_measurement", context.topic) or (meaning and meaning.unit)):
         context.refuse_fahrenheit(variable, [value])
-    return {variable: value, UNITS: {variable: unit}}, f"{before}_{after}".strip("_")
-
-
-def _split(entity: str, context: Context) -> tuple[str | None, str, str]:
-    """The variable that an entity's name holds, and what stands before and after it."""
-    padded = f"_{entity.replace('-', '_')}_"
-    words = _SHORT_NAMES | {name: name for name in context.variables}
-    # The last word counts: in `temp_hum_sensor_humidity`, the device's name comes first.
-    ends = [(at + len(word), -at, word) for word in words if (at := padded.rfind(f"_{word}_")) >= 0]
-    if not ends:
-        return None, entity, ""
-    word = max(ends)[2]
-    before, _, after = padded.rpartition(f"_{word}_")
-    return words[word], before, after
+    place = f"{meaning.place}{'_average' * meaning.is_average}".strip("_") if meaning else entity
+    return {variable: value, UNITS: {variable: unit}}, place

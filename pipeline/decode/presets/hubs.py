@@ -7,15 +7,15 @@ from typing import Any
 
 from pipeline.core.clock import HOUR, Duration
 from pipeline.core.drops import Reason
-from pipeline.decode.native import UNITS, Record
+from pipeline.decode.keys import by_place
+from pipeline.decode.native import PROBE, SENSOR, Record
 from pipeline.decode.outcome import UnusableError
-from pipeline.decode.presets.context import PROBE, Context
+from pipeline.decode.presets.context import Context
 
 ZIGBEE_SILENCE = Duration("2h")
 """Zigbee sensors report at least hourly, so this allows for one lost report."""
 
 _ENDPOINT = re.compile(r"l?\d+")
-_RADIO_KEY = re.compile(r"(temperature|humidity)(?:_(\d))?(?:_([CF]))?")
 _RADIO_NAME = ("type", "model", "subtype", "channel", "id")
 _NOT_IN_RADIO_TOPICS = re.compile(r"[^-.A-Za-z0-9]")
 _NAMING_TAGS = ("sensor", "device", "location", "room", "name", "topic")
@@ -27,31 +27,31 @@ def zigbee2mqtt(document: Any, context: Context) -> Iterator[Record]:
     record, heading = document, {}
     if type(document) is not dict:
         sensor, _, attribute = context.device.rpartition("/")
-        record, heading = {context.variable or attribute: document}, {"sensor": sensor or context.device}
-    endpoints: dict[str, Record] = {}
-    for key, value in record.items():
-        variable, _, endpoint = key.rpartition("_")
-        if variable in context.variables and _ENDPOINT.fullmatch(endpoint) and not context.fields:
-            shared = heading | {"last_seen": record.get("last_seen"), PROBE: endpoint}
-            endpoints.setdefault(endpoint, shared)[variable] = value
-    if (endpoints or context.has_values(record)) and (
-        "last_seen" in record or not _is_resent(document, context)
-    ):
-        yield record | heading
-        yield from endpoints.values()
+        record, heading = {context.variable or attribute: document}, {SENSOR: sensor or context.device}
+    numbered = {key: value for key, value in record.items() if key[-1:].isdecimal()}
+    places = by_place(numbered, context.vocabulary) if numbered and not context.fields else {}
+    shared = heading | {"last_seen": record.get("last_seen")}
+    endpoints = [shared | places[x] | {PROBE: x} for x in places if _ENDPOINT.fullmatch(x)]
+    has_values = endpoints or context.has_values(record)
+    if has_values and (record.get("last_seen") or not _is_cached(document, context)):
+        yield from (record | heading, *endpoints)
 
 
-def _is_resent(document: Any, context: Context) -> bool:
+def _is_cached(document: Any, context: Context) -> bool:
     """Zigbee2MQTT resends its cache as it starts, even for a sensor whose battery died months ago.
 
-    A fresh report nearly always differs somewhere, if only in link quality.
+    It knows no link quality then. Where that is filtered out, a fresh report still nearly always differs.
     """
-    state = zlib.crc32(ascii(document).encode())
-    earlier, heard = context.recall("last report", context.topic, (None, 0))
-    if state == earlier and context.received - heard > ZIGBEE_SILENCE:
-        return True
-    context.remember("last report", context.topic, [state, context.received])
-    return False
+    topic, hub, state = context.topic, context.topic.partition("/")[0], zlib.crc32(ascii(document).encode())
+    earlier, heard = context.recall("last report", topic, (None, 0))
+    is_cached = state == earlier and context.received - heard > ZIGBEE_SILENCE
+    if type(document) is dict:
+        has_link = document.get("linkquality") is not None
+        is_cached |= not has_link and context.recall("link", topic, context.recall("link", hub, False))
+        for sender in (topic, hub) if has_link else (topic,):
+            context.remember("link", sender, has_link)
+    context.remember("last report", topic, [state, 0 if is_cached else context.received])
+    return bool(is_cached)
 
 
 def rtl_433(document: Any, context: Context) -> Iterator[Record]:
@@ -67,14 +67,10 @@ def rtl_433(document: Any, context: Context) -> Iterator[Record]:
         return
     if name.startswith("TPMS/"):  # the tyres of passing cars
         return
-    shared = {"time": document.get("time")} | ({"sensor": name} if name else {})
-    records: dict[str | None, Record] = {None: {UNITS: {}, **document, **shared}}
-    for key, value in document.items():
-        if found := _RADIO_KEY.fullmatch(key):
-            variable, probe, unit = found.groups()
-            record = records.setdefault(probe, shared | {PROBE: probe, UNITS: {}})
-            record[variable], record[UNITS][variable] = value, unit
-    yield from records.values()
+    shared = {"time": document.get("time")} | ({SENSOR: name} if name else {})
+    places = by_place(document, context.vocabulary)
+    yield document | places.get("", {}) | shared
+    yield from (keys | shared | {PROBE: place} for place, keys in places.items() if place.isdecimal())
 
 
 def telegraf(document: Any, context: Context) -> Iterator[Record]:
@@ -89,4 +85,4 @@ def telegraf(document: Any, context: Context) -> Iterator[Record]:
         name = next((tags[tag] for tag in _NAMING_TAGS if tag in tags), None)
         # To Telegraf, other tags make other series, so they must not merge into one sensor here.
         name = name or "/".join(str(tags[tag]) for tag in sorted(tags, key=lambda tag: (tag != "host", tag)))
-        yield metric | {"sensor": name} if name else metric
+        yield metric | {SENSOR: name} if name else metric

@@ -1,20 +1,17 @@
 """LoRaWAN network servers. An uplink's values are named by whoever wrote the device's codec."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from pipeline.core.drops import Reason
-from pipeline.decode.native import UNITS, Record
+from pipeline.decode.keys import by_place
+from pipeline.decode.native import PROBE, UNITS, Record
 from pipeline.decode.outcome import UnusableError
-from pipeline.decode.presets.context import PROBE, Context
+from pipeline.decode.presets.context import Context
 
-# Likeliest to be the air first, in lower case and without underscores.
-_SPELLINGS = {
-    "temperature": "airtemperature ambienttemperature temperature temp tempc tempcsht temperaturesensor",
-    "humidity": "airhumidity relativehumidity humidity hum rh humsht humiditysensor",
-}
+_OF_THE_AIR = ("sht", "sensor", "ambient", "")
+"""What codecs add to the name of the air's own value, the likeliest last. Any other word is another probe."""
 _MOST_KEYS = 50
 
 
@@ -63,27 +60,15 @@ def _joined(records: list[Record]) -> Record:
 
 def _channels(decoded: Record, context: Context) -> dict[str, Record]:
     """By Cayenne channel, or under "" for keys that have none."""
-    found: dict[str, dict[str, Any]] = {}
-    for key, value in decoded.items():
-        word, channel = _word_and_channel(key[:100])
-        by_channel = value if word.endswith("sensor") and type(value) is dict else {channel: value}
-        found.setdefault(word, {}).update(by_channel)
+    places = {place.lower(): keys for place, keys in by_place(decoded, context.vocabulary).items()}
     channels: dict[str, Record] = {}
-    for variable in context.variables:
-        for word in _SPELLINGS.get(variable, variable.lower().replace("_", "")).split():
-            for channel, value in found.get(word, {}).items():
+    for place in [*filter(places.__contains__, _OF_THE_AIR), *filter(str.isdecimal, places)]:
+        for variable, unit in places[place][UNITS].items():
+            given, own = places[place][variable], place if place.isdecimal() else ""
+            by_channel = given if place == "sensor" and type(given) is dict else {own: given}
+            for channel, value in by_channel.items():
+                stated = value if type(value) is dict and "value" in value else {"value": value}
                 record = channels.setdefault(channel, {UNITS: {}})
-                if record.get(variable) is None:
-                    stated = value if type(value) is dict and "value" in value else {"value": value}
-                    record[variable], record[UNITS][variable] = stated["value"], stated.get("unit")
+                if stated["value"] is not None or variable not in record:
+                    record[variable], record[UNITS][variable] = stated["value"], stated.get("unit", unit)
     return channels
-
-
-@lru_cache(maxsize=1024)
-def _word_and_channel(key: str) -> tuple[str, str]:
-    """
-    >>> _word_and_channel("TempC_SHT"), _word_and_channel("relative_humidity_12")
-    (('tempcsht', ''), ('relativehumidity', '12'))
-    """
-    word, _, channel = key.rpartition("_") if key.rpartition("_")[2].isdecimal() else (key, "", "")
-    return word.lower().replace("_", ""), channel

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from datetime import UTC, timedelta, timezone
 from typing import Any
 
-from msgspec import UNSET
-
 from pipeline.core.clock import HOUR
 from pipeline.core.drops import Reason
-from pipeline.decode.native import UNITS, ZONE, Record
+from pipeline.decode.native import PROBE, UNITS, ZONE, Record
 from pipeline.decode.outcome import UnusableError, abbreviate
-from pipeline.decode.presets.context import PROBE, Context
+from pipeline.decode.presets.context import Context
 from pipeline.decode.times import parse_time
 from pipeline.decode.values import parse_number
 
@@ -58,9 +56,10 @@ def _open_meteo_models(columns: Record, stem: str) -> Iterator[tuple[str, str, l
     """A column is named for its quantity and then, if several models were asked for, for its model."""
     for column in [stem] if stem in columns else [x for x in columns if x.startswith(f"{stem}_")]:
         model, values = column[len(stem) + 1 :], columns[column]
-        # Nulls are no fault: they stand beyond a model's range, and for what it does not calculate.
-        if not _NOT_A_MODEL.match(model) and (nulls := values.count(None)) < len(values):
-            yield model, column, [UNSET if x is None else x for x in values] if nulls else values
+        if not _NOT_A_MODEL.match(model) and values.count(None) < len(
+            values
+        ):  # else it does not calculate that
+            yield model, column, values
 
 
 def openweathermap(document: Any, context: Context) -> Iterator[Record]:
