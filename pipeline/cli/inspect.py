@@ -82,8 +82,8 @@ def _one_message(
     from zoneinfo import ZoneInfo
 
     from pipeline.core.clock import BEGINNING, wall_time
+    from pipeline.core.timestamps import parse_time
     from pipeline.decode import Decoder
-    from pipeline.decode.times import parse_time
     from pipeline.discover.preview import preview_of
     from pipeline.discover.single import decode_as
 
@@ -124,10 +124,9 @@ def _kind_of(preset: str, kind: str | None) -> str:
 def _discover(settings: "Settings", topic_filter: str, seconds: float, as_json: bool) -> None:
     from dataclasses import asdict
 
-    from pipeline.decode.topics import Pattern
     from pipeline.discover.listen import listen
     from pipeline.discover.report import BrokerReport
-    from pipeline.settings.sources import check_topic
+    from pipeline.settings.topics import Pattern, check_topic
 
     try:
         check_topic(topic_filter)

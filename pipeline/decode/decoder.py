@@ -11,8 +11,8 @@ from pipeline.decode.outcome import Decoded
 from pipeline.decode.presets import check_formats
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.reader import Route, SourceReader
-from pipeline.decode.topics import fewest_filters
 from pipeline.settings import Pairing, ReadingSource, Settings
+from pipeline.settings.topics import fewest_filters
 
 log = logging.getLogger(__name__)
 

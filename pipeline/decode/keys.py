@@ -10,11 +10,11 @@ from zoneinfo import ZoneInfo
 from pipeline.core.clock import MINUTE
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Kind
+from pipeline.core.timestamps import parse_time
 from pipeline.core.units import unit_named
 from pipeline.core.vocabulary import Vocabulary
 from pipeline.decode.native import UNITS, Record
 from pipeline.decode.outcome import UnusableError, abbreviate
-from pipeline.decode.times import parse_time
 from pipeline.settings import ForecastSource, ReadingSource, Settings
 
 TIME_KEY = re.compile(r"(?i)time|time_?stamp|date_?time|ts|epoch")

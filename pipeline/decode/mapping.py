@@ -11,6 +11,7 @@ from msgspec import UNSET
 
 from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
+from pipeline.core.timestamps import parse_time
 from pipeline.decode.keys import KeyReader
 from pipeline.decode.names import Namer
 from pipeline.decode.native import PROBE, SENSOR, UNITS, ZONE, Record
@@ -20,7 +21,6 @@ from pipeline.decode.payload import bounded_records
 from pipeline.decode.presets import NATIVE
 from pipeline.decode.presets.context import Context, Memory, Preset
 from pipeline.decode.rows import gather_forecasts
-from pipeline.decode.times import parse_time
 from pipeline.settings import ForecastSource, Settings
 from pipeline.settings.sources import Source
 

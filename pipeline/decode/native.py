@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo
 
 from pipeline.core.drops import Reason
 from pipeline.core.facts import NO_VALUE, Forecast, Reading
+from pipeline.core.timestamps import parse_step, parse_time, parse_times
 from pipeline.core.units import converter
 from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
-from pipeline.decode.times import parse_step, parse_time, parse_times
 from pipeline.decode.values import parse_name, parse_number, parse_numbers, without_padding
 from pipeline.settings import Settings
 from pipeline.settings.sources import Source

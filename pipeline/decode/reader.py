@@ -14,9 +14,9 @@ from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.payload import bounded_records, parse_payload
 from pipeline.decode.presets import NATIVE, PRESETS
 from pipeline.decode.presets.context import Memory
-from pipeline.decode.topics import Pattern, intersection
 from pipeline.decode.values import parse_number
 from pipeline.settings import ForecastSource, ReadingSource, Settings
+from pipeline.settings.topics import Pattern, intersection
 
 
 class Route(Struct, gc=False):

@@ -9,13 +9,13 @@ from itertools import islice
 from typing import Any
 
 from pipeline.core.facts import Kind
+from pipeline.core.timestamps import parse_time
 from pipeline.core.units import unit_named
 from pipeline.core.vocabulary import Meaning, Vocabulary
 from pipeline.decode.keys import TIME_KEY, UNIT_KEY, leaves
 from pipeline.decode.outcome import UnusableError
 from pipeline.decode.payload import parse_payload
 from pipeline.decode.presets import PRESETS
-from pipeline.decode.times import parse_time
 from pipeline.decode.values import parse_number
 from pipeline.discover.listen import Recording
 from pipeline.settings import Settings

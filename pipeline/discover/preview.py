@@ -10,8 +10,8 @@ from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, format_time
 from pipeline.core.drops import Reason
 from pipeline.core.facts import NO_VALUE, Forecast, Reading
+from pipeline.core.timestamps import LATEST
 from pipeline.decode import Decoded
-from pipeline.decode.times import LATEST
 from pipeline.engine import out_of_range, screen
 from pipeline.settings import Settings
 

@@ -9,10 +9,10 @@ import msgspec
 from pipeline.core.facts import Fact, Kind
 from pipeline.decode import Decoder
 from pipeline.decode.presets.context import Memory
-from pipeline.decode.topics import Pattern
 from pipeline.discover.guess import Source
 from pipeline.discover.listen import Message
 from pipeline.settings import ForecastSource, ReadingSource, Settings
+from pipeline.settings.topics import Pattern
 
 
 @dataclass

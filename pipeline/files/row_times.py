@@ -12,7 +12,7 @@ from pipeline.core.arrays import Bools, Ints
 from pipeline.core.clock import DAY, SECOND
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
-from pipeline.decode.times import LATEST, parse_step
+from pipeline.core.timestamps import LATEST, parse_step
 from pipeline.files import words
 from pipeline.files.chunk import Chunk
 from pipeline.files.layout import ZONE, no_time_column

@@ -12,7 +12,7 @@ import polars as pl
 from pipeline.core.arrays import Bools, Ints
 from pipeline.core.clock import BEGINNING, DAY, SECOND
 from pipeline.core.errors import InputError
-from pipeline.decode.times import EARLIEST, LATEST, UNIX_UNITS
+from pipeline.core.timestamps import EARLIEST, LATEST, UNIX_UNITS
 from pipeline.files.options import zone_named
 
 SHORT_DATE = r"^\s*(?:[A-Za-z]{3},? )?(\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d?))(?:\D|$)"

@@ -8,9 +8,7 @@ from urllib.parse import urlsplit
 
 from pipeline.core.clock import SECOND, Duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
-
-CAPTURE = re.compile(r"\{([A-Za-z_]\w*)(\.\.\.)?\}")
-"""In a topic: {name} is one level or part of one, and {name...} is one level or more."""
+from pipeline.settings.topics import check_topic
 
 
 class Source(Section, kw_only=True):
@@ -124,23 +122,3 @@ def _holds_a_date(time_format: str) -> bool:
         return datetime.strptime(example.strftime(time_format), time_format).date() == example.date()
     except (ValueError, re.error):
         return False
-
-
-def check_topic(topic: str) -> None:
-    captures = CAPTURE.findall(topic)
-    levels = topic.split("/")
-    plain = [CAPTURE.sub("", level) for level in levels if level not in ("+", "#")]
-    faults = {
-        "write a topic, such as sensors/{sensor}": not topic or not topic.isprintable(),
-        "write a capture as {name}, or {name...} for several levels": re.search("[{}]", "".join(plain)),
-        "+ and # stand for whole levels; use {name} for part of one": re.search("[+#]", "".join(plain)),
-        "# can only be the last level": "#" in levels[:-1],
-        "give each capture a name of its own": len(dict(captures)) < len(captures),
-        "use only one # or {name...}": levels.count("#") + sum(bool(dots) for _, dots in captures) > 1,
-        "{name...} stands for whole levels": any("...}" in x and not CAPTURE.fullmatch(x) for x in levels),
-        "put at most two captures in a level": any(level.count("{") > 2 for level in levels),
-        "$share parts forecasts from their readings; split sensors by topic": levels[0] == "$share",
-    }
-    for remedy, found in faults.items():
-        if found:
-            raise ValueError(f"topic: {remedy}")

@@ -10,8 +10,8 @@ from pipeline.core.clock import HOUR
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Forecast, Reading
 from pipeline.decode import Decoder
-from pipeline.decode.topics import Pattern, fewest_filters
 from pipeline.settings import describe_settings, parse_settings
+from pipeline.settings.topics import Pattern, fewest_filters
 from tests.support.messages import NOW, decoder, dropped, values_by_sensor
 
 T = "temperature"

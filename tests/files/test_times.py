@@ -5,7 +5,7 @@ import pytest
 
 from pipeline.core.clock import HOUR, MINUTE, format_time
 from pipeline.core.errors import InputError
-from pipeline.decode.times import parse_time
+from pipeline.core.timestamps import parse_time
 from pipeline.files import delimited
 
 AUTUMN = int(datetime(2025, 10, 26, 1, tzinfo=UTC).timestamp()) * 1000

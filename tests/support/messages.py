@@ -5,8 +5,8 @@ import math
 from datetime import datetime
 
 from pipeline.core.facts import NO_VALUE, Reading
+from pipeline.core.timestamps import EARLIEST, LATEST
 from pipeline.decode import Decoder
-from pipeline.decode.times import EARLIEST, LATEST
 from pipeline.settings import parse_settings
 
 

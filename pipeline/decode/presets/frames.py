@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 from pipeline.core.drops import Reason
+from pipeline.core.timestamps import parse_time
 from pipeline.decode.native import Record
 from pipeline.decode.outcome import UnusableError
 from pipeline.decode.presets.context import Context
-from pipeline.decode.times import parse_time
 
 TIME_COLUMNS = ("time", "timestamp", "datetime", "date", "ds")
 

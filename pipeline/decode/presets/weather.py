@@ -7,10 +7,10 @@ from typing import Any
 
 from pipeline.core.clock import HOUR
 from pipeline.core.drops import Reason
+from pipeline.core.timestamps import parse_time
 from pipeline.decode.native import PROBE, UNITS, ZONE, Record
 from pipeline.decode.outcome import UnusableError, abbreviate
 from pipeline.decode.presets.context import Context
-from pipeline.decode.times import parse_time
 from pipeline.decode.values import parse_number
 
 _OPEN_METEO_COLUMNS = {

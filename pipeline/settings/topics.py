@@ -1,10 +1,31 @@
-"""Topic patterns with captures, and the MQTT filters that they need."""
+"""A source's `topic`: how it is written, what it matches, and the MQTT filters that it needs."""
 
 import re
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from pipeline.settings.sources import CAPTURE
+CAPTURE = re.compile(r"\{([A-Za-z_]\w*)(\.\.\.)?\}")
+"""In a topic: {name} is one level or part of one, and {name...} is one level or more."""
+
+
+def check_topic(topic: str) -> None:
+    captures = CAPTURE.findall(topic)
+    levels = topic.split("/")
+    plain = [CAPTURE.sub("", level) for level in levels if level not in ("+", "#")]
+    faults = {
+        "write a topic, such as sensors/{sensor}": not topic or not topic.isprintable(),
+        "write a capture as {name}, or {name...} for several levels": re.search("[{}]", "".join(plain)),
+        "+ and # stand for whole levels; use {name} for part of one": re.search("[+#]", "".join(plain)),
+        "# can only be the last level": "#" in levels[:-1],
+        "give each capture a name of its own": len(dict(captures)) < len(captures),
+        "use only one # or {name...}": levels.count("#") + sum(bool(dots) for _, dots in captures) > 1,
+        "{name...} stands for whole levels": any("...}" in x and not CAPTURE.fullmatch(x) for x in levels),
+        "put at most two captures in a level": any(level.count("{") > 2 for level in levels),
+        "$share parts forecasts from their readings; split sensors by topic": levels[0] == "$share",
+    }
+    for remedy, found in faults.items():
+        if found:
+            raise ValueError(f"topic: {remedy}")
 
 
 class Pattern:

@@ -1,4 +1,4 @@
-"""Time stamps and steps in messages. A time is cut, not rounded, to the millisecond."""
+"""Time stamps and steps as people write them. A time is cut, not rounded, to the millisecond."""
 
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
