@@ -63,7 +63,7 @@ def evaluate(
     from pipeline.files.progress import tell
     from pipeline.files.remarks import for_files, remark_on
     from pipeline.insight import Findings, Insights
-    from pipeline.report.csv_text import write_scores
+    from pipeline.report.csv_text import ScoreWriter
     from pipeline.report.insight_rows import insight_document
     from pipeline.report.insight_terminal import render_findings
     from pipeline.report.rows import Rows
@@ -102,7 +102,7 @@ def evaluate(
         document |= insight_document(findings(alarms), alarms)
         click.echo(msgspec.json.encode(document))
     elif output == "csv":
-        write_scores(Rows(reports, engine.variables), sys.stdout.buffer)
+        ScoreWriter(sys.stdout.buffer, None, engine.settings.events).write(Rows(reports, engine.variables))
     else:
         console = Console()
         console.print(render_reports(reports, engine.settings))

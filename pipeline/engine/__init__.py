@@ -26,12 +26,15 @@ from pipeline.engine.core import Engine
 from pipeline.engine.corrections import Corrections
 from pipeline.engine.history import History
 from pipeline.engine.rollups import Report, Table, window_label
-from pipeline.engine.scores import DERIVED_HELP, SCORE_NAMES, SCORES, Score
+from pipeline.engine.scores import DERIVED_HELP, EVENT_HELP, SCORE_NAMES, SCORES, Score
 from pipeline.engine.steps import horizon_of
+from pipeline.engine.sums import EVENT_COUNTS
 
 __all__ = [
     "CLOCK_SLACK",
     "DERIVED_HELP",
+    "EVENT_COUNTS",
+    "EVENT_HELP",
     "SCORES",
     "SCORE_NAMES",
     "Corrections",

@@ -19,7 +19,8 @@ class Context:
         self.corrections = Corrections(settings.corrections, settings.units)
         self.sources = Sources(history, self.corrections) if history else None
         variables = [(name, one.unit, one.threshold, one.range) for name, one in settings.variables.items()]
-        self.fingerprint = fingerprint_of(variables, settings.limits.horizons, list(Field))
+        events = list(settings.events.values())
+        self.fingerprint = fingerprint_of(variables, settings.limits.horizons, list(Field), events)
         """Of the settings that every cached total depends on."""
         self.cutoff = BEGINNING
         """A series that has been silent since before this time is no longer active."""

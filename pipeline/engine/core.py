@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Literal
 
 import numpy as np
 
@@ -193,11 +192,14 @@ class Engine:
         self,
         start: int = BEGINNING,
         end: int = END,
-        by: Slices | Literal["version"] | None = None,
+        by: Slices | Sequence[Deployment] | None = None,
         models: Collection[str] | None = None,
         sensors: Collection[str] | None = None,
     ) -> Work[list[Report]]:
-        """A report for each model and slice that has points due in a range of valid time."""
+        """A report for each model and slice that has points due in a range of valid time.
+
+        A deployment's slice holds the points that it issued, and is labelled by its place in the list.
+        """
         reports = []
         for model in self.all_models if models is None else sorted(self._shards.models.keys() & models):
             slices: dict[Label, list[DueCells]] = defaultdict(list)
@@ -209,7 +211,7 @@ class Engine:
                 for label, sums in (yield from summation.over_period(start, end, by, slots)).items():
                     if cells := summation.due_cells(sums, slots):
                         slices[label].append(cells)
-            order = dict.fromkeys(by.labels) if isinstance(by, Slices) else slices
+            order = dict.fromkeys(by.labels) if isinstance(by, Slices) else [None, *range(len(by or ()))]
             step = summations[0][0].rules.step if summations else 0
             reports += [
                 Report(model, "all", step, slices[label], label) for label in order if label in slices

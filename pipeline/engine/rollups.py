@@ -1,7 +1,7 @@
 """From cells to a report: the fleet pools sensors, a summary averages horizons, an average variables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.core.arrays import Floats, Ints, run_starts
 from pipeline.core.batches import Names
 from pipeline.core.clock import Duration
-from pipeline.engine.scores import AVERAGED, SCORES, Totals, finish
+from pipeline.engine.scores import AVERAGED, SCORES, EventCounts, Totals, count_events, finish
 from pipeline.engine.sums import Field, reducer_of
 
 _REDUCERS = {score.name: score.reducer for score in SCORES}
@@ -25,6 +25,7 @@ class Table:
     """None for a summary."""
     scores: dict[str, Floats]
     """Each shaped (variables, columns). A variable has a row in the output only where `due` is over 0."""
+    events: dict[str, EventCounts] = field(default_factory=dict)
     averages: dict[str, Floats] = field(init=False, default_factory=dict)
     """Each shaped (columns,): the mean over the variables that have points due."""
 
@@ -62,7 +63,7 @@ class Report:
 
     @cached_property
     def by_sensor_and_horizon(self) -> list[Table]:
-        return [Table(cells.sensor, cells.horizon, finish(cells.totals)) for cells in self.shards]
+        return [_table(cells.sensor, cells.horizon, cells.totals) for cells in self.shards]
 
     @cached_property
     def by_sensor(self) -> list[Table]:
@@ -74,7 +75,7 @@ class Report:
         places = [horizons.searchsorted(cells.horizon) for cells in self.shards]
 
         totals = _pooled([cells.totals for cells in self.shards], places, len(horizons))
-        return Table(None, horizons, finish(totals))
+        return _table(None, horizons, totals)
 
     @cached_property
     def fleet(self) -> Table:
@@ -87,6 +88,10 @@ class Report:
     def tables(self, *, fleet: bool = True, sensors: bool = True) -> list[Table]:
         own = [*self.by_sensor, *self.by_sensor_and_horizon] if sensors else []
         return [self.fleet, self.fleet_by_horizon, *own] if fleet else own
+
+
+def _table(sensor: Names | None, horizon: Ints, totals: Totals) -> Table:
+    return Table(sensor, horizon, finish(totals), count_events(totals))
 
 
 def window_label(window: Duration | None) -> str:
@@ -116,7 +121,11 @@ def summarise(table: Table) -> Table:
     skilful = np.where(table.scores["skill"] > 0, table.horizon, np.nan)
     scores["first_skilful_horizon"] = np.fmin.reduceat(skilful, firsts, axis=1)
     scores["last_skilful_horizon"] = np.fmax.reduceat(skilful, firsts, axis=1)
-    return Table(table.sensor[firsts] if table.sensor else None, None, scores)
+    events = {
+        name: replace(event, counts=np.add.reduceat(event.counts, firsts, axis=1))
+        for name, event in table.events.items()
+    }
+    return Table(table.sensor[firsts] if table.sensor else None, None, scores, events)
 
 
 def _pooled(parts: Sequence[Totals], places: Sequence[Ints], size: int) -> Totals:
@@ -131,4 +140,4 @@ def _pooled(parts: Sequence[Totals], places: Sequence[Ints], size: int) -> Total
             np.add.at(squared_error[variable], place, part.squared_error[variable])
             np.add.at(squared_observed[variable], place, part.squared_observed[variable])
             np.add.at(has_spread[variable], place, part.has_spread[variable])
-    return Totals(sums, squared_error, squared_observed, has_spread, parts[0].model)
+    return Totals(sums, squared_error, squared_observed, has_spread, parts[0].model, parts[0].events)

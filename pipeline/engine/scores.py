@@ -3,7 +3,7 @@
 An error is forecast - observed. A formula may give NaN or infinity; both mean undefined.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from pipeline.core.arrays import Floats
-from pipeline.engine.sums import Field, Sums
+from pipeline.engine.sums import EVENT_COUNTS, Field, Sums, event_fields
 from pipeline.settings import Model
 
 _NIL = 1e-20
@@ -28,13 +28,15 @@ class Totals:
     has_spread: Floats
     """The number of sensors with at least two pairs."""
     model: Model
+    events: Mapping[str, int]
+    """The row of each event's variable, in the order of their fields."""
 
     @classmethod
-    def of(cls, sums: Sums, model: Model) -> "Totals":
+    def of(cls, sums: Sums, model: Model, events: Mapping[str, int] | None = None) -> "Totals":
         count = np.maximum(sums[Field.PAIRS], 1)
         squared_error = sums[Field.ERROR_SPREAD] + sums[Field.ERROR] ** 2 / count
         squared_observed = sums[Field.OBSERVED_SPREAD] + sums[Field.OBSERVED] ** 2 / count
-        return cls(sums, squared_error, squared_observed, (count > 1).astype(float), model)
+        return cls(sums, squared_error, squared_observed, (count > 1).astype(float), model, events or {})
 
     @property
     def n(self) -> Floats:
@@ -94,7 +96,7 @@ def _has_parameters(t: Totals) -> bool:
 
 
 def _has_quantiles(t: Totals) -> bool:
-    return len(t.sums) > Field.QUANTILE_PAIRS
+    return len(t.sums) > Field.QUANTILE_PAIRS and bool(t[Field.QUANTILE_PAIRS].any())
 
 
 # fmt: off
@@ -165,6 +167,40 @@ DERIVED_HELP = {
 }
 """What the roll-ups add."""
 SCORE_NAMES = (*(score.name for score in SCORES), *DERIVED_HELP)
+EVENT_HELP = {
+    "hits": "Pairs in which the event was forecast and observed.",
+    "misses": "Pairs in which the event was observed but not forecast.",
+    "false_alarms": "Pairs in which the event was forecast but not observed.",
+    "hit_rate": "Share of the observed events that were forecast.",
+    "false_alarm_ratio": "Share of the forecast events that were not observed.",
+}
+"""The scores of each event."""
+
+
+@dataclass(frozen=True)
+class EventCounts:
+    """How often one event was caught. Counts add up over sensors and horizons; rates follow from them."""
+
+    variable: int
+    counts: Floats
+    """Shaped (EVENT_COUNTS, columns)."""
+
+    @cached_property
+    def scores(self) -> dict[str, Floats]:
+        """Those of EVENT_HELP, each shaped (columns,), with NaN for undefined."""
+        hits, misses, false_alarms = self.counts
+        with np.errstate(invalid="ignore"):
+            return dict(zip(EVENT_COUNTS, self.counts, strict=True)) | {
+                "hit_rate": hits / (hits + misses),
+                "false_alarm_ratio": false_alarms / (hits + false_alarms),
+            }
+
+
+def count_events(totals: Totals) -> dict[str, EventCounts]:
+    return {
+        name: EventCounts(row, totals.sums[event_fields(number), row])
+        for number, (name, row) in enumerate(totals.events.items())
+    }
 
 
 @np.errstate(all="ignore")

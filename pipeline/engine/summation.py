@@ -1,7 +1,8 @@
 """Sums one shard's pairs over ranges of time. Windows, periods, slices and versions all come from here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from pipeline.core.arrays import Bools, Ints, groups
 from pipeline.core.batches import Names
 from pipeline.core.spans import LENGTHS
 from pipeline.core.work import Work, finish
-from pipeline.engine.api import Pairs, Slices
+from pipeline.engine.api import Deployment, Pairs, Slices
 from pipeline.engine.cells import Cells
 from pipeline.engine.forecast_shard import Pairer
 from pipeline.engine.rollups import DueCells
@@ -23,6 +24,7 @@ Label = str | int | None
 SMALLEST_LEAF = 1024
 """Below this many points, summing a span costs only its overhead."""
 _BASELINES = 2
+_NO_GROUP = -1
 
 
 class Summation:
@@ -30,7 +32,11 @@ class Summation:
 
     def __init__(self, pairer: Pairer) -> None:
         self.pairer, self.rules, self.cells = pairer, pairer.rules, Cells()
-        self._thresholds = np.array([one.threshold for one in pairer.context.settings.variables.values()])
+        settings = pairer.context.settings
+        self._thresholds = np.array([one.threshold for one in settings.variables.values()])
+        self._events = [
+            (list(settings.variables).index(one.variable), one) for one in settings.events.values()
+        ]
         name = f"sums {pairer.sensors.number} {pairer.model}"
         self.spans = SpanCache[Sums | None](name, pairer.points, self, pairer.context.history)
 
@@ -49,12 +55,12 @@ class Summation:
         return max((last - first) * max(len(self.cells), SMALLEST_LEAF) / rows, 1)
 
     def over_period(
-        self, start: int, end: int, by: Slices | str | None, slots: Bools | None
+        self, start: int, end: int, by: Slices | Sequence[Deployment] | None, slots: Bools | None
     ) -> Work[dict[Label, Sums | None]]:
         """The sums of each slice. Slices that are long enough come from the history's cached spans."""
         start, end = self.pairer.points.bounds(start, end)
-        if isinstance(by, str):
-            return (yield from self._grouped(start, end, None, slots))
+        if not isinstance(by, Slices | None):
+            return (yield from self._grouped(start, end, range(len(by)), partial(_deployment_of, by), slots))
         bounds = by.bounds if by else np.array([start, end])
         labels: Sequence[Label] = by.labels if by else [None]
         start, end = max(start, int(bounds[0])), min(end, int(bounds[-1]))
@@ -62,7 +68,13 @@ class Summation:
             return {}
         block = max(block_for(nearest_length(self.ideal_leaf(*extent))), SHORTEST_STORED)
         if not self.pairer.context.history or np.median(np.diff(bounds)) < block:
-            return (yield from self._grouped(start, end, (bounds, labels), slots))
+            distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+            code_of_slice = np.array([distinct[label] for label in labels], np.int64)
+
+            def slice_of(pairs: Pairs) -> Ints:
+                return code_of_slice[bounds.searchsorted(pairs.valid) - 1]
+
+            return (yield from self._grouped(start, end, list(distinct), slice_of, slots))
         sums: dict[Label, Sums | None] = {}
         for label, (low, high) in zip(labels, pairwise(bounds.clip(start, end).tolist()), strict=True):
             if low < high:
@@ -82,7 +94,9 @@ class Summation:
             return None
         if not np.array_equal(order, np.arange(sums.shape[2])):
             sums = sums.take(order, axis=2)
-        totals = Totals.of(sums, pairer.context.settings.model(pairer.model))
+        settings = pairer.context.settings
+        events = {name: row for name, (row, _) in zip(settings.events, self._events, strict=True)}
+        totals = Totals.of(sums, settings.model(pairer.model), events)
         return DueCells(Names(list(pairer.sensors.names), cells.slot[order]), cells.horizon[order], totals)
 
     # As an `Aggregate`.
@@ -90,7 +104,7 @@ class Summation:
     def compute(
         self, start: int, end: int, slots: Bools | None, bases: Sequence[Sums | None] = ()
     ) -> Work[Sums | None]:
-        accumulator = Accumulator(self._thresholds, bases)
+        accumulator = Accumulator(self._thresholds, bases, self._events)
         for pairs in self.pairer.pairs(start, end, slots, _BASELINES, self.rules):
             self._add(accumulator, pairs)
             yield
@@ -121,26 +135,22 @@ class Summation:
         return sums
 
     def _grouped(
-        self, start: int, end: int, by_time: tuple[Ints, Sequence[Label]] | None, slots: Bools | None
+        self,
+        start: int,
+        end: int,
+        labels: Sequence[Label],
+        group_of: Callable[[Pairs], Ints],
+        slots: Bools | None,
     ) -> Work[dict[Label, Sums | None]]:
-        """Reads every pair once. Without slices of time, they are grouped by version."""
-        accumulators: dict[Label, Accumulator] = {}
-        bounds, labels = by_time or (None, [])
-        distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
-        code_of_slice = np.array([distinct[label] for label in labels], np.int64)
+        """Reads every pair once. `group_of` gives each point's place in `labels`."""
+        accumulators = [Accumulator(self._thresholds, (), self._events) for _ in labels]
         for pairs in self.pairer.pairs(start, end, slots, _BASELINES, self.rules):
-            names: Sequence[Label] = pairs.version.texts if bounds is None else list(distinct)
-            codes = (
-                pairs.version.codes if bounds is None else code_of_slice[bounds.searchsorted(pairs.valid) - 1]
-            )
-            for code, rows in groups(codes):
-                if names[code] not in accumulators:
-                    accumulators[names[code]] = Accumulator(self._thresholds)
-                self._add(
-                    accumulators[names[code]], pairs if len(rows) == len(codes) else _select(pairs, rows)
-                )
+            for group, rows in groups(group_of(pairs)):
+                if group != _NO_GROUP:
+                    is_all = len(rows) == len(pairs.valid)
+                    self._add(accumulators[group], pairs if is_all else _select(pairs, rows))
             yield
-        return {label: accumulator.sums for label, accumulator in accumulators.items()}
+        return {label: accumulator.sums for label, accumulator in zip(labels, accumulators, strict=True)}
 
     def _add(self, accumulator: Accumulator, pairs: Pairs) -> None:
         cell = self.cells.number(pairs.sensor.codes, pairs.horizon)
@@ -162,6 +172,17 @@ def nearest_length(ideal: float) -> int:
 def block_for(leaf: int) -> int:
     """The shortest span that is worth caching on its own: some dozens of points for each cell."""
     return LENGTHS[min(LENGTHS.index(leaf) + 2, len(LENGTHS) - 1)]
+
+
+def _deployment_of(deployments: Sequence[Deployment], pairs: Pairs) -> Ints:
+    """For each point, the place in the list of the deployment that issued it."""
+    found = np.full(len(pairs.issued), _NO_GROUP)
+    used = {pairs.version.texts[code]: code for code in pairs.version.used()}
+    for place, (version, first, last) in enumerate(deployments):
+        if version in used:
+            was_running = (first <= pairs.issued) & (pairs.issued <= last)
+            found[was_running & (pairs.version.codes == used[version])] = place
+    return found
 
 
 def _select(pairs: Pairs, rows: Ints) -> Pairs:

@@ -11,6 +11,7 @@ import numpy as np
 
 from pipeline.core.arrays import Bools, Floats, Ints, run_starts
 from pipeline.core.quantiles import Quantiles
+from pipeline.settings import Event
 
 Sums = Floats
 """Shaped (fields, variables, cells). Fields and cells that are missing at the end are 0."""
@@ -45,6 +46,15 @@ class Field(IntEnum):
     NOMINAL = auto()
 
 
+EVENT_COUNTS = ("hits", "misses", "false_alarms")
+"""Each event has a field for each of these, after all the others."""
+
+
+def event_fields(event: int) -> range:
+    first = len(Field) + event * len(EVENT_COUNTS)
+    return range(first, first + len(EVENT_COUNTS))
+
+
 _TOTALS = slice(Field.ERROR, Field.OBSERVED + 1)
 _SPREADS = slice(Field.ERROR_SPREAD, Field.OBSERVED_SPREAD + 1)
 _BASELINES = (Field.MODEL_VS_PERSISTENCE, Field.PERSISTENCE), (Field.MODEL_VS_DAILY, Field.DAILY)
@@ -57,8 +67,11 @@ def reducer_of(field: int) -> np.ufunc:
 class Accumulator:
     """Adds points to a merged copy of some sums. A term that does not count goes to a spare cell."""
 
-    def __init__(self, thresholds: Floats, bases: Sequence[Sums | None] = ()) -> None:
-        self._thresholds = thresholds[:, None]
+    def __init__(
+        self, thresholds: Floats, bases: Sequence[Sums | None] = (), events: Sequence[tuple[int, Event]] = ()
+    ) -> None:
+        """Each event comes with the row of its variable."""
+        self._thresholds, self._events = thresholds[:, None], events
         self._bases = [base for base in bases if base is not None]
         self._sums: Sums | None = None
 
@@ -79,7 +92,8 @@ class Accumulator:
         late: Bools | None = None,
     ) -> None:
         """`cells` is how many there are. Overwrites `baselines`."""
-        self._make_room(len(Field) if quantiles else Field.QUANTILE_PAIRS, cells)
+        fields = len(Field) + len(self._events) * len(EVENT_COUNTS)
+        self._make_room(fields if quantiles or self._events else Field.QUANTILE_PAIRS, cells)
         self._index: Ints = cell + self._offsets
         error = forecast - observed
         paired = np.isfinite(error)
@@ -102,6 +116,7 @@ class Accumulator:
             shared = self._where(paired & ~np.isnan(baseline))
             self._add(ours, shared, squared)
             self._add(theirs, shared, _squared_gap(baseline, observed))
+        self._add_events(forecast, observed, paired)
         if quantiles:
             self._add_quantiles(quantiles, observed, paired)
 
@@ -134,6 +149,13 @@ class Accumulator:
         self._add(Field.ERROR_SPREAD, pairs, _squared_gap(means[0].take(pairs), error.ravel()))
         self._add(Field.OBSERVED_SPREAD, pairs, _squared_gap(means[1].take(pairs), observed.ravel()))
 
+    def _add_events(self, forecast: Floats, observed: Floats, paired: Bools) -> None:
+        for number, (row, event) in enumerate(self._events):
+            predicted, happened = event.occurs(forecast[row]), event.occurs(observed[row])
+            outcomes = predicted & happened, happened & ~predicted, predicted & ~happened
+            for field, outcome in zip(event_fields(number), outcomes, strict=True):
+                self._add(field, self._index[row, outcome & paired[row]])
+
     def _add_quantiles(self, quantiles: Quantiles, observed: Floats, paired: Bools) -> None:
         """A point's pinball loss is the mean over its levels; its interval spans the outermost two."""
         first = run_starts(quantiles.point)
@@ -159,7 +181,7 @@ class Accumulator:
     def _where(self, counts: Bools) -> Ints:
         return (self._index if counts.all() else np.where(counts, self._index, self._spare)).ravel()
 
-    def _add(self, field: Field, index: Ints, terms: Floats | float = 1.0) -> None:
+    def _add(self, field: int, index: Ints, terms: Floats | float = 1.0) -> None:
         reducer_of(field).at(self._flat[field], index, terms if isinstance(terms, float) else terms.ravel())
 
 

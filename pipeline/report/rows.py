@@ -7,16 +7,34 @@ import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, groups
 from pipeline.core.clock import SECOND
-from pipeline.engine import SCORE_NAMES, SCORES, Engine, Report, Table
+from pipeline.engine import EVENT_COUNTS, EVENT_HELP, SCORE_NAMES, SCORES, Engine, Report, Table
 
 Row = dict[str, Any]
-ROW_KEYS = ("model", "sensor", "horizon", "lead_seconds", "window", "variable", *SCORE_NAMES)
 
 _WHOLE = {score.name for score in SCORES if score.is_count} | {
     "first_skilful_horizon",
     "last_skilful_horizon",
+    *EVENT_COUNTS,
 }
 _PIECE = 10_000
+
+
+def label_keys(by: str | None = None) -> list[str]:
+    """The keys that say what a row is about. Its scores follow them."""
+    return ["model", "sensor", "horizon", "lead_seconds", "window", *([by] if by else []), "variable"]
+
+
+def event_columns(events: Collection[str]) -> dict[str, tuple[str, str]]:
+    """For flat tables: the event and the score of each heading."""
+    return {f"{event}_{score}": (event, score) for event in events for score in EVENT_HELP}
+
+
+def is_whole(score: str) -> bool:
+    return score in _WHOLE
+
+
+def plain_score(name: str, value: float) -> float | None:
+    return None if np.isnan(value) else int(value) if name in _WHOLE else float(value)
 
 
 def score_rows(engine: Engine, now: int | None = None) -> list[Row]:
@@ -26,9 +44,10 @@ def score_rows(engine: Engine, now: int | None = None) -> list[Row]:
 
 
 class Rows:
-    """In order of model, window, sensor (fleet first), horizon (summary first) and variable (average last).
+    """In order of report, sensor (fleet first), horizon (summary first) and variable (average last).
 
-    A row has every key of ROW_KEYS, with None for undefined.
+    A row has the `label_keys` and every score, with None for undefined. If events are set, it ends with
+    `events`, which holds those of its variable.
     """
 
     def __init__(
@@ -36,11 +55,12 @@ class Rows:
         reports: Sequence[Report],
         variables: Sequence[str],
         *,
+        by: str | None = None,
         fleet: bool = True,
         sensors: bool = True,
         only_variables: Collection[str] | None = None,
     ) -> None:
-        self._variables = [*variables, None]
+        self._variables, self._by = [*variables, None], by
         self._wanted = np.array(
             [only_variables is None or name in only_variables for name in self._variables]
         )
@@ -84,6 +104,7 @@ class Rows:
 
     def _build(self, report: Report, tables: Sequence[Table], index: Ints) -> list[Row]:
         rows: list[Row] = [{}] * index.shape[1]
+        keys = [*label_keys(self._by), *SCORE_NAMES, *(["events"] if tables[0].events else [])]
         for number, places in groups(index[0]):
             table, variable, column = tables[number], index[1, places], index[2, places]
             nothing = [None] * len(places)
@@ -94,11 +115,13 @@ class Rows:
                 horizon,
                 [number and _seconds(number * report.step) for number in horizon],
                 [report.window] * len(places),
+                *([[report.slice] * len(places)] if self._by else []),
                 [self._variables[number] for number in variable.tolist()],
                 *(_plain(name, _score_column(table, name, variable, column)) for name in SCORE_NAMES),
+                *([_events_column(table, variable, column)] if table.events else []),
             ]
             for place, values in zip(places.tolist(), zip(*columns, strict=True), strict=True):
-                rows[place] = dict(zip(ROW_KEYS, values, strict=True))
+                rows[place] = dict(zip(keys, values, strict=True))
         return rows
 
 
@@ -110,6 +133,16 @@ def _score_column(table: Table, name: str, variable: Ints, column: Ints) -> Floa
     if name in table.averages:
         values[is_average] = table.averages[name][column[is_average]]
     return values
+
+
+def _events_column(table: Table, variable: Ints, column: Ints) -> list[Row]:
+    cells: list[Row] = [{} for _ in column]
+    for name, event in table.events.items():
+        places = np.flatnonzero(variable == event.variable)
+        scores = [_plain(score, values[column[places]]) for score, values in event.scores.items()]
+        for place, *values in zip(places.tolist(), *scores, strict=True):
+            cells[place][name] = dict(zip(event.scores, values, strict=True))
+    return cells
 
 
 def _plain(name: str, values: Floats) -> list[Any]:

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from pipeline.core.clock import format_duration
-from pipeline.engine import DERIVED_HELP, SCORES, Report, Table
+from pipeline.engine import DERIVED_HELP, EVENT_HELP, SCORES, Report, Table
 from pipeline.report.exposition import Gauge, View, label_text
 from pipeline.settings import Settings
 
@@ -29,6 +29,12 @@ def score_gauges(report: Report, settings: Settings, *, fleet: bool = True) -> I
                 yield Gauge(
                     name, _HELP[score], _view(table, score), shown, partial(labels, variable), table.sensor
                 )
+        for event, counts in table.events.items():
+            variable, is_due = settings.events[event].variable, table.scores["due"][counts.variable] > 0
+            for score, values in counts.scores.items():
+                name, shown = f"{prefix}event_{score}", np.where(is_due, values, np.nan)
+                own_labels = partial(labels, variable, event)
+                yield Gauge(name, EVENT_HELP[score], _view(table, name), shown, own_labels, table.sensor)
         for score, values in table.averages.items():
             name, text = f"{prefix}{score}_average", f"{_HELP[score]} Averaged over variables."
             if score in DERIVED_HELP:
@@ -52,9 +58,10 @@ def _view(table: Table, score: str) -> View:
     return View.SENSORS if score in ESSENTIAL else View.SENSOR_SCORES
 
 
-def _labels(report: Report, table: Table, variable: str | None) -> list[str]:
+def _labels(report: Report, table: Table, variable: str | None, event: str | None = None) -> list[str]:
     model = label_text(model=report.model)
-    rest = label_text(**({"variable": variable} if variable else {}), window=report.window)
+    named = {"variable": variable, "window": report.window, "event": event}
+    rest = label_text(**{name: text for name, text in named.items() if text})
     if table.sensor is None:
         labels = [f"{model},{rest}"] * len(table)
     else:

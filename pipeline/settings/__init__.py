@@ -2,12 +2,14 @@
 
 from pipeline.settings.base import Pairing
 from pipeline.settings.corrections import Correction
+from pipeline.settings.events import Event
 from pipeline.settings.load import describe_settings, load_settings, parse_settings
 from pipeline.settings.schema import Http, Limits, Model, Mqtt, Settings, Variable
 from pipeline.settings.sources import ForecastSource, ReadingSource
 
 __all__ = [
     "Correction",
+    "Event",
     "ForecastSource",
     "Http",
     "Limits",

@@ -12,6 +12,7 @@ from platformdirs import user_data_path
 from pipeline.core.clock import DAY, Duration, format_duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
 from pipeline.settings.corrections import Correction
+from pipeline.settings.events import Event
 from pipeline.settings.share import Share
 from pipeline.settings.sources import ForecastSource, ReadingSource, check_sources
 
@@ -196,6 +197,7 @@ class Settings(Section):
     pairing: Pairing = field(default_factory=Pairing)
     variables: dict[str, Variable] = {}  # noqa: RUF012 (msgspec copies an empty default)
     models: dict[str, Model] = {}  # noqa: RUF012
+    events: dict[str, Event] = {}  # noqa: RUF012
     champion: str | None = None
     corrections: list[Correction] = []  # noqa: RUF012
     export: Export = field(default_factory=Export)
@@ -212,6 +214,8 @@ class Settings(Section):
         self.variables = _built_in_variables() | self.variables
         for name, variable in self.variables.items():
             variable.complete(name)
+        for name, event in self.events.items():
+            event.check(name, self.variables)
         check_sources(self.readings, self.forecasts, self.units)
 
     @property
