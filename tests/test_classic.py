@@ -41,6 +41,31 @@ def test_undefined_figures_are_none_and_the_input_is_untouched():
     assert predicted.tolist() == [[[20.5, 50]]]
 
 
+@pytest.mark.parametrize("broken", [np.nan, np.inf, -1e200])
+def test_a_broken_forecast_is_refused_and_the_remedy_works(broken):
+    truth = np.arange(16.0).reshape(4, 2, 2)
+    predicted = truth.copy()
+    predicted[2:] = broken
+    with pytest.raises(ValueError, match=r"8 of the 16 values .* y_pred\[2, 0\]; .* set its y_true to NaN"):
+        pipeline.calculate_metrics(truth, predicted)
+    truth[2:] = np.nan
+    assert pipeline.calculate_metrics(truth, predicted) == pipeline.calculate_metrics(truth[:2], truth[:2])
+
+
+def test_another_variable_is_averaged_only_where_temperature_or_humidity_is_missing():
+    variables = {"temperature": {}, "humidity": {}, "co2": {"unit": "ppm", "threshold": 50}}
+    engine = pipeline.Engine(pipeline.parse_settings({"variables": variables}))
+    observed = {"temperature": 20, "humidity": 50, "co2": 600}
+    forecasts = {"both": {"humidity": [50]}, "one": {}}
+    for sensor, values in forecasts.items():
+        engine.add([pipeline.Forecast("m", sensor, 0, {"temperature": [20], "co2": [900]} | values, MINUTE)])
+        engine.add([pipeline.Reading(sensor, MINUTE, observed)])
+    averages = {
+        row["sensor"]: row["error_rate"] for row in pipeline.score_rows(engine) if not row["variable"]
+    }
+    assert averages == {None: 0, "both": 0, "one": 0.5}
+
+
 def test_a_wrong_shape_is_refused():
     with pytest.raises(ValueError, match=r"\(samples, steps, 2\)"):
         pipeline.calculate_metrics(np.zeros((3, 2)), np.zeros((3, 2)))

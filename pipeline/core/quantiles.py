@@ -59,6 +59,15 @@ class Quantiles:
         layers[layer, :, self.point] = self.values.T
         return tuple(levels.tolist()), layers
 
+    def out_of_order(self) -> Bools:
+        """The values that lie below that of their point's next lower level, shaped like `values`."""
+        marked = np.zeros(self.values.shape, bool)
+        for row, values in zip(marked, self.values, strict=True):
+            given = np.flatnonzero(np.isfinite(values))
+            lower, higher = given[:-1], given[1:]
+            row[higher] = (self.point[lower] == self.point[higher]) & (values[higher] < values[lower])
+        return marked
+
     def of_points(self, points: Ints | slice) -> Self:
         """The quantiles of a selection of the points."""
         if isinstance(points, slice):

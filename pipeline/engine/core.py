@@ -181,7 +181,9 @@ class Engine:
                         shards[length] += [cells] if cells else []
             for window in windows:
                 if shards[window]:
-                    reports.append(Report(model, window_label(window), state.step(), shards[window]))
+                    reports.append(
+                        Report(model, window_label(window), state.step(), self.variables, shards[window])
+                    )
                 elif window not in rolling:
                     start = BEGINNING if window is None else now - window
                     once = finish(self.period_reports(start, now, None, [model], sensors))
@@ -214,7 +216,9 @@ class Engine:
             order = dict.fromkeys(by.labels) if isinstance(by, Slices) else [None, *range(len(by or ()))]
             step = summations[0][0].rules.step if summations else 0
             reports += [
-                Report(model, "all", step, slices[label], label) for label in order if label in slices
+                Report(model, "all", step, self.variables, slices[label], label)
+                for label in order
+                if label in slices
             ]
         return reports
 

@@ -13,6 +13,7 @@ from pipeline.engine.scores import AVERAGED, SCORES, EventCounts, Totals, count_
 from pipeline.engine.sums import Field, reducer_of
 
 _REDUCERS = {score.name: score.reducer for score in SCORES}
+CLASSIC_VARIABLES = ("temperature", "humidity")
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,26 @@ class Table:
     """None for a summary."""
     scores: dict[str, Floats]
     """Each shaped (variables, columns). A variable has a row in the output only where `due` is over 0."""
+    variables: Sequence[str]
     events: dict[str, EventCounts] = field(default_factory=dict)
     averages: dict[str, Floats] = field(init=False, default_factory=dict)
-    """Each shaped (columns,): the mean over the variables that have points due."""
+    """Each shaped (columns,): the mean over the variables that have points due.
+
+    Where both classic variables have, it is over those alone, so that adding a variable changes nothing.
+    """
 
     def __len__(self) -> int:
         return int(self.scores["due"].shape[1])
 
     def __post_init__(self) -> None:
         due = self.scores["due"] > 0
-        count = due.sum(axis=0)
+        is_classic = np.array([name in CLASSIC_VARIABLES for name in self.variables])
+        has_both = due[is_classic].sum(axis=0) == len(CLASSIC_VARIABLES)
+        included = np.where(has_both, is_classic[:, None], due)
+        count = included.sum(axis=0)
         for name in AVERAGED:
             # Divided first, so that two finite scores cannot overflow.
-            self.averages[name] = (self.scores[name] / count).sum(axis=0, where=due)
+            self.averages[name] = (self.scores[name] / count).sum(axis=0, where=included)
         self.averages["error_rate"] = 1 - self.averages["accuracy"]
 
 
@@ -57,13 +65,14 @@ class Report:
     model: str
     window: str
     step: int
+    variables: Sequence[str]
     shards: Sequence[DueCells]
     slice: str | int | None = None
     """Its label, where a period is sliced."""
 
     @cached_property
     def by_sensor_and_horizon(self) -> list[Table]:
-        return [_table(cells.sensor, cells.horizon, cells.totals) for cells in self.shards]
+        return [_table(cells.sensor, cells.horizon, cells.totals, self.variables) for cells in self.shards]
 
     @cached_property
     def by_sensor(self) -> list[Table]:
@@ -75,7 +84,7 @@ class Report:
         places = [horizons.searchsorted(cells.horizon) for cells in self.shards]
 
         totals = _pooled([cells.totals for cells in self.shards], places, len(horizons))
-        return _table(None, horizons, totals)
+        return _table(None, horizons, totals, self.variables)
 
     @cached_property
     def fleet(self) -> Table:
@@ -90,8 +99,8 @@ class Report:
         return [self.fleet, self.fleet_by_horizon, *own] if fleet else own
 
 
-def _table(sensor: Names | None, horizon: Ints, totals: Totals) -> Table:
-    return Table(sensor, horizon, finish(totals), count_events(totals))
+def _table(sensor: Names | None, horizon: Ints, totals: Totals, variables: Sequence[str]) -> Table:
+    return Table(sensor, horizon, finish(totals), variables, count_events(totals))
 
 
 def window_label(window: Duration | None) -> str:
@@ -109,15 +118,14 @@ def summarise(table: Table) -> Table:
         total = np.add.reduceat(values, firsts, axis=1)
         if _REDUCERS[name] == "max":
             scores[name] = np.fmax.reduceat(values, firsts, axis=1)
-        elif _REDUCERS[name] == "sum":
-            scores[name] = total
         elif np.isfinite(total).all():
-            scores[name] = total / sizes
+            scores[name] = total if _REDUCERS[name] == "sum" else total / sizes
         else:
             defined = values == values
             total = np.add.reduceat(np.where(defined, values, 0), firsts, axis=1)
-            mean = total / np.add.reduceat(defined, firsts, axis=1)
-            scores[name] = np.where(np.isinf(mean), np.nan, mean)
+            count = np.add.reduceat(defined, firsts, axis=1)
+            result = total if _REDUCERS[name] == "sum" else total / count
+            scores[name] = np.where((count > 0) & np.isfinite(result), result, np.nan)
     skilful = np.where(table.scores["skill"] > 0, table.horizon, np.nan)
     scores["first_skilful_horizon"] = np.fmin.reduceat(skilful, firsts, axis=1)
     scores["last_skilful_horizon"] = np.fmax.reduceat(skilful, firsts, axis=1)
@@ -125,7 +133,7 @@ def summarise(table: Table) -> Table:
         name: replace(event, counts=np.add.reduceat(event.counts, firsts, axis=1))
         for name, event in table.events.items()
     }
-    return Table(table.sensor[firsts] if table.sensor else None, None, scores, events)
+    return Table(table.sensor[firsts] if table.sensor else None, None, scores, table.variables, events)
 
 
 def _pooled(parts: Sequence[Totals], places: Sequence[Ints], size: int) -> Totals:

@@ -155,6 +155,9 @@ SCORES = (
           applies=_has_quantiles),
     Score("width", "width", lambda t: t[Field.WIDTH] / t[Field.INTERVALS],
           "Mean distance between the outermost quantiles.", 1, applies=_has_quantiles),
+    Score("crossed", "crossed", lambda t: np.where(t[Field.INTERVALS] > 0, t[Field.CROSSED], np.nan),
+          "Pairs in which a higher quantile lies below a lower one.", reducer="sum", digits=0,
+          applies=_has_quantiles),
 )
 # fmt: on
 

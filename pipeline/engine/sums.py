@@ -44,6 +44,7 @@ class Field(IntEnum):
     COVERED = auto()
     WIDTH = auto()
     NOMINAL = auto()
+    CROSSED = auto()
 
 
 EVENT_COUNTS = ("hits", "misses", "false_alarms")
@@ -177,6 +178,8 @@ class Accumulator:
         self._add(Field.COVERED, intervals, ((low <= observed) & (observed <= high)).astype(float))
         self._add(Field.WIDTH, intervals, np.abs(high - low))
         self._add(Field.NOMINAL, intervals, level[highest] - level[lowest])
+        crossed = np.logical_or.reduceat(quantiles.out_of_order(), first, axis=1)
+        self._add(Field.CROSSED, intervals, crossed.astype(float))
 
     def _where(self, counts: Bools) -> Ints:
         return (self._index if counts.all() else np.where(counts, self._index, self._spare)).ravel()

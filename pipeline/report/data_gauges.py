@@ -16,7 +16,9 @@ from pipeline.engine import SCORES, Engine, ForecastSeries, ForecastShard, Repor
 from pipeline.report.exposition import Gauge, View, label_text
 from pipeline.report.score_gauges import horizon_labels, unit_suffix
 
-_COUNT_HELP = {score.name: score.help for score in SCORES if score.is_count}
+_COUNT_HELP = {
+    score.name: score.help for score in SCORES if score.name in ("due", "pairs", "nonfinite", "late")
+}
 _VERSIONS_SHOWN = 10
 
 

@@ -21,7 +21,7 @@ _HEADINGS = {
     name: _SCORES[name].label for name in ("pairs", "mae", "bias", "rmse", "accuracy", "r2", "skill")
 }
 _INTERVAL_HEADINGS = {
-    name: _SCORES[name].label for name in ("pinball", "coverage", "nominal_coverage", "width")
+    name: _SCORES[name].label for name in ("pinball", "coverage", "nominal_coverage", "width", "crossed")
 }
 
 

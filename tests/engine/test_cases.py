@@ -298,3 +298,11 @@ def test_a_fact_that_is_not_well_formed_is_refused_and_nothing_is_added(fact, wo
     with pytest.raises(ValueError, match=words):
         engine.add([reading(0, 20), fact])
     assert not engine.sensors
+
+
+def test_crossed_quantiles_are_counted_once_a_pair_also_across_a_missing_level():
+    bands = {0.1: [19, 21, 20, 23, 19], 0.5: [20, None, 20, 22, None], 0.9: [21, 19, 20, 21, None]}
+    facts = [reading(step * STEP, 20) for step in range(1, 6)]
+    found = rows(engine_with([*facts, forecast(0, [20] * 5, quantiles={"temperature": bands})]))
+    crossed = {horizon: row["crossed"] for horizon, row in found.items()}
+    assert crossed == {None: 2, 1: 0, 2: 1, 3: 0, 4: 1, 5: None}

@@ -38,7 +38,7 @@ def test_names_stay_text_and_no_figure_is_cut():
     text = shown(facts)
     assert all(part in text for part in ("[red]m", "[bold]a[/]", ":smile:", "b\\x1b[2J", "-1e+38"))
     assert "\x1b" not in text and "…" not in text
-    assert ["1", "1h", "0.15", "100.0%", "80.0%", "3.00"] in [line.split() for line in text.splitlines()]
+    assert ["1", "1h", "0.15", "100.0%", "80.0%", "3.00", "0"] in [line.split() for line in text.splitlines()]
 
 
 def test_nothing_due():

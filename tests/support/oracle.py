@@ -11,7 +11,7 @@ from pipeline.core.facts import Reading
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 KEY = ("model", "sensor", "horizon", "window", "variable")
-COUNTS = ("due", "pairs", "nonfinite", "late")
+COUNTS = ("due", "pairs", "nonfinite", "late", "crossed")
 REDUCERS = dict.fromkeys(COUNTS, sum) | {"max_error": max}
 
 
@@ -199,6 +199,8 @@ def _quantile_scores(cases):
         scores["coverage"] = fmean(low[1] <= y <= high[1] for y, low, high in intervals)
         scores["width"] = fmean(abs(high[1] - low[1]) for _, low, high in intervals)
         scores["nominal_coverage"] = fmean(high[0] - low[0] for _, low, high in intervals)
+        values = [[value for _, value in quantiles] for _, quantiles in cases]
+        scores["crossed"] = sum(own != sorted(own) for own in values)
     return scores
 
 
@@ -220,11 +222,13 @@ def _summaries(rows):
 
 
 def _averages(rows):
-    by_variable = defaultdict(list)
+    by_variable = defaultdict(dict)
     for key, scores in rows.items():
-        by_variable[*key[:4], None].append(scores)
+        by_variable[*key[:4], None][key[4]] = scores
     averages = {}
-    for key, variables in by_variable.items():
+    for key, named in by_variable.items():
+        classic = {"temperature", "humidity"}
+        variables = [named[name] for name in (classic if classic <= named.keys() else named)]
         averages[key] = average = {
             name: fmean(row[name] for row in variables)
             for name in ("r2", "rrmse", "accuracy")
