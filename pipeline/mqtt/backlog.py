@@ -48,6 +48,10 @@ class Backlog:
         self._awaits_pong = self._ping_counts = False
         self.mark_empty(now)
 
+    @property
+    def is_catching_up(self) -> bool:
+        return self.state is State.CATCHING_UP
+
     def mark_empty(self, now: int) -> None:
         self.close()
         self.state = State.CURRENT

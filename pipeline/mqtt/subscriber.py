@@ -55,6 +55,8 @@ class Subscriber:
     ) -> None:
         self.state = State.DISCONNECTED
         self.session = session
+        self.messages_were_queued = False
+        """Whether what `poll` last returned may come from the broker's queue, after however short a wait."""
         self.messages_waited = False
         """Whether what `poll` last returned may have waited in the broker through a long outage."""
         self.problem = "not connected yet"
@@ -187,6 +189,7 @@ class Subscriber:
             # While nothing is acknowledged the broker's queue cannot move, so whatever comes is live.
             if not self._unconfirmed:
                 backlog.check_for_stall(now)
+            self.messages_were_queued = backlog.is_catching_up
             self.messages_waited = backlog.received(messages, client.pongs > pongs, now)
             if backlog.current_at != current_at:
                 self._note_empty_queue(backlog.current_at)

@@ -27,6 +27,8 @@ Result = TypeVar("Result")
 _LOAD_SECONDS, _LOAD_BYTES = 1, 4 << 20
 _FLUSH_SECONDS, _FLUSH_BYTES = 600, 8 << 20
 _TRIM_SECONDS = 10
+_FINDINGS_SECONDS = 0.5
+"""How often the analyst is asked whether it has work."""
 _STOP_SECONDS = 3
 
 
@@ -50,7 +52,7 @@ class EngineThread:
         # Running totals of message bytes. The ingest loop adds to the first, and this thread follows it.
         self._recorded_bytes = self._loaded_bytes = self._flushed_bytes = 0
         # All are due at once: a process that is killed every few minutes must still empty its inbox.
-        self._load_at = self._flush_at = self._trim_at = 0.0
+        self._load_at = self._flush_at = self._trim_at = self._findings_at = 0.0
 
     # For other threads.
 
@@ -136,7 +138,10 @@ class EngineThread:
         self._archive.digest(self._stats.count)
 
     def _keep_findings_current(self) -> None:
-        if (self._upkeep is None or self._upkeep.done()) and self.analyst.is_due(self._now()):
+        if self.looped_at < self._findings_at or (self._upkeep and not self._upkeep.done()):
+            return
+        self._findings_at = self.looped_at + _FINDINGS_SECONDS
+        if self.analyst.is_due(self._now()):
             self._upkeep = self._jobs.submit(self.analyst.keep_current(self._now()))
 
     def _tidy_store(self) -> None:

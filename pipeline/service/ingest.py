@@ -5,9 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from pipeline.core.clock import MINUTE
 from pipeline.decode import Decoded
-from pipeline.mqtt.session import Session
+from pipeline.mqtt.session import Session, uptime
 from pipeline.mqtt.subscriber import Subscriber
 from pipeline.service.disk import DiskWriter
 from pipeline.service.engine_thread import EngineThread
@@ -36,7 +35,8 @@ class IngestLoop:
         self._saved_stage = session.stage if is_saved else None
         """None until the session is on disk."""
         self._archive, self._engine, self._wall = archive, engine, wall
-        self._intake = Intake(archive, stats)
+        has_rebooted = uptime() < (session.current_uptime or 0)
+        self._intake = Intake(archive, stats, wall(), has_rebooted=has_rebooted)
         self._fetched: deque[tuple[str, Decoded, int, threading.Event]] = deque()
         self._awaiting_disk: list[threading.Event] = []
 
@@ -45,6 +45,10 @@ class IngestLoop:
         stored = threading.Event()
         self._fetched.append((label, decoded, self._wall(), stored))
         stored.wait()
+
+    def delivery_delays(self) -> dict[str, int]:
+        """For any thread."""
+        return self._intake.lateness.delays.copy()
 
     def turn(self) -> None:
         """Waits a moment for messages, then stores and acknowledges them."""
@@ -58,11 +62,17 @@ class IngestLoop:
 
     def _receive(self) -> None:
         is_full = self._intake.unsaved_bytes + self._engine.unloaded_bytes > _HELD_BYTES
+        subscriber, messages = self.subscriber, []
         # Connecting before the session is on disk would leave it at the broker for good after a crash.
         if is_full or self._saved_stage is None:
             time.sleep(0.02)
-        elif messages := self.subscriber.poll(_POLL_SECONDS):
-            self._intake.receive(messages, self._wall(), waited=self.subscriber.messages_waited)
+        else:
+            messages = subscriber.poll(_POLL_SECONDS)
+        now = self._wall()
+        self._intake.check_clock(now)
+        if messages:
+            waited, was_queued = subscriber.messages_waited, subscriber.messages_were_queued
+            self._intake.receive(messages, now, waited=waited, was_queued=was_queued)
         while self._fetched:
             label, decoded, arrived, stored = self._fetched.popleft()
             self._intake.receive_fetched(label, decoded, arrived)
@@ -81,9 +91,11 @@ class IngestLoop:
             self._awaiting_disk.pop().set()
 
     def _save_state(self) -> None:
-        archive, session = self._archive, self.subscriber.session
-        archive.database.save_state(
-            session=session, trusted_time=archive.clock.trusted, devices=archive.decoder.memory
-        )
-        self._intake.forget_stamps_before(self._wall() - MINUTE)
+        archive, session, lateness = self._archive, self.subscriber.session, self._intake.lateness
+        state = {"session": session, "trusted_time": archive.clock.trusted, "devices": archive.decoder.memory}
+        if lateness.has_changed:
+            state["streaks"] = lateness.streaks(self._wall())
+        archive.database.save_state(**state)
+        lateness.has_changed = False
+        self._intake.stamper.forget_old_stamps(self._wall())
         self._saved_stage, self._saved_at = session.stage, time.monotonic()

@@ -30,6 +30,7 @@ class Monitor:
         self.engine = EngineThread(self._archive, self.stats)
         self._ingest = IngestLoop(self._archive, self.engine, self.stats, wall)
         self.subscriber = self._ingest.subscriber
+        self.delivery_delays = self._ingest.delivery_delays
         self.fetcher = Fetcher(settings, self._ingest.hand_in)
         self._is_stopping = False
 

@@ -103,7 +103,7 @@ class Archive:
             topics = list(database.rows("SELECT sensor, topic FROM topics"))
             self._note_topics(topics)
             self._forgotten.extend({sensor for sensor, _ in topics} - self._topics.keys())
-            self.stamped = {row[0]: row for row in database.rows("SELECT * FROM stamped")}
+            self.stamped.update({row[0]: row for row in database.rows("SELECT * FROM stamped")})
             inbox = database.bodies("SELECT id, checksum, body FROM inbox ORDER BY id")
             self._recorded.extend((number, decode_delivery(body)) for number, body in inbox)
         self.digest(everything=everything, inherited=True)

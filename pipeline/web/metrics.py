@@ -2,12 +2,13 @@
 
 import logging
 from asyncio import wrap_future
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
+from pipeline.core.clock import SECOND
 from pipeline.core.work import Work
 from pipeline.engine import Engine
-from pipeline.report.exposition import View
+from pipeline.report.exposition import Gauge, View
 from pipeline.report.insight_gauges import insight_gauges
 from pipeline.report.scrape import Scrape
 from pipeline.service.engine_thread import NotReadyError
@@ -40,6 +41,8 @@ class Metrics:
         health = "" if sensors else health_text(self._monitor)
         findings = yield from self._monitor.engine.analyst.findings(now, _FINDINGS_SECONDS)
         scrape.gauges += insight_gauges(findings, scrape.settings, scrape.sensors)
+        if not sensors:
+            scrape.gauges += _delay_gauges(engine, self._monitor.delivery_delays())
         text, omitted = scrape.text(sum(not line.startswith("#") for line in health.splitlines()))
         if not sensors and omitted != self._omitted:
             self._omitted = omitted
@@ -48,3 +51,10 @@ class Metrics:
                 "to stay within export.max_series, /metrics leaves out %s; see /metrics?sensor=NAME", names
             )
         return health + text
+
+
+def _delay_gauges(engine: Engine, delays: dict[str, int]) -> Iterator[Gauge]:
+    text = "From the issue time of the model's latest live forecast to its arrival."
+    for model in engine.models:
+        if model in delays and not engine.settings.model(model).retired:
+            yield Gauge.single("forecast_delivery_delay_seconds", text, delays[model] / SECOND, model=model)

@@ -30,10 +30,10 @@ def rigged(code):
 class ShiftedClock:
     """The wall clock of a service that is started with `program`, and that can be moved while it runs.
 
-    With `stopped_at` only `shift` moves it.
+    With `stopped_at` only `shift` moves it. `code` runs first.
     """
 
-    def __init__(self, folder, stopped_at=None):
+    def __init__(self, folder, stopped_at=None, code=""):
         self._file = folder / "shift"
         self.shift(0)
         stopped = f"true = lambda: {stopped_at}\n"
@@ -42,6 +42,7 @@ class ShiftedClock:
             "true = clock.wall_time\n"
             f"clock.wall_time = lambda: true() + int(pathlib.Path({str(self._file)!r}).read_text())\n"
             + (stopped if stopped_at else "")
+            + code
         )
 
     def shift(self, milliseconds):
