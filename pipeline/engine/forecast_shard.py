@@ -15,6 +15,7 @@ from pipeline.engine.api import ForecastSeries, Pairs, Rule
 from pipeline.engine.context import Context, fingerprint_of
 from pipeline.engine.pairing import gather, look_up, look_up_days_before
 from pipeline.engine.points import Points
+from pipeline.engine.probe_resets import RESET_LOOK_BACK, Observations
 from pipeline.engine.sensor_shard import Sensors
 from pipeline.engine.steps import horizon_of
 from pipeline.engine.summaries import recency
@@ -39,9 +40,9 @@ class PairingRules:
         self.ahead = max(rule.ahead for rule in self.distinct)
 
     def look_back(self, longest_lead: int) -> int:
-        """How far before its valid time a point's observation or one of its baselines may lie."""
+        """How far before its valid time a reading may bear on a point's observation or baselines."""
         whole_days = -(-longest_lead // DAY)
-        return max(self.back, Rule.persistence(self.step).back) + whole_days * DAY
+        return max(self.back, Rule.persistence(self.step).back) + whole_days * DAY + RESET_LOOK_BACK
 
     def apply(self, find: Find, slot: Ints, issued: Ints, valid: Ints) -> Floats:
         if len(self.distinct) == 1:
@@ -148,7 +149,8 @@ class Pairer:
         return points + readings + settings, points_by_slot + 3 * readings_by_slot + rule_by_slot
 
     def _pair(self, columns: Columns, rules: PairingRules, baselines: int) -> Pairs | None:
-        settings, readings = self.context.settings, self.sensors.readings.rows
+        settings = self.context.settings
+        readings = Observations(self.sensors.readings.rows, settings)
         horizon = horizon_of(columns[2].astype(np.int64), rules.step)
         if horizon.max() > settings.limits.horizons:
             within = np.flatnonzero(horizon <= settings.limits.horizons)

@@ -10,13 +10,13 @@ from pipeline.core.facts import NO_VALUE
 from pipeline.core.shards import SLOTS
 from pipeline.engine.api import Rule
 from pipeline.engine.keys import SLOT_SHIFT, key_of
-from pipeline.engine.timeline import Timeline
+from pipeline.engine.probe_resets import Observations
 
 _BEFORE_ALL, _AFTER_ALL = [-(1 << 62)], [1 << 62]
 
 
 def look_up(
-    readings: Timeline,
+    readings: Observations,
     rule: Rule,
     slot: Ints,
     time: Ints,
@@ -55,7 +55,7 @@ def look_up(
     return found
 
 
-def look_up_days_before(readings: Timeline, rule: Rule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
+def look_up_days_before(readings: Observations, rule: Rule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
     """The value at the same time of day, on the latest day for which it was known at the issue time."""
     days = -((issued - valid) // DAY)
     time = valid - days * DAY

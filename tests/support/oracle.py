@@ -39,7 +39,7 @@ def expected_rows(facts, settings, now, windows=None, pairings=None):
             "observed": None
             if is_late
             else _truth(series, pairing, step, valid, lambda time, issued=issued: time > issued),
-            "skill": recent[-1][1] if recent else None,
+            "skill": _held(recent),
             "daily_skill": _truth(series, pairing, step, past, lambda time, issued=issued: time <= issued),
         }
         horizon = max(1, math.ceil(Fraction(valid - issued, step) - Fraction(1, 100)))
@@ -90,7 +90,7 @@ def _collect(facts, settings):
         for variable, given in fact.values.items():
             if isinstance(fact, Reading):
                 low, high = settings.variables[variable].range or (-1e100, 1e100)
-                if low <= given <= high:
+                if low <= given <= high or given == -math.inf:
                     first.setdefault((fact.sensor, variable, fact.time), given)
                 continue
             for index, value in enumerate(given):
@@ -106,6 +106,9 @@ def _collect(facts, settings):
     readings = defaultdict(list)
     for (sensor, variable, time), value in sorted(first.items()):
         readings[sensor, variable].append((time, value))
+    for (sensor, variable), series in readings.items():
+        if variable == "temperature" and settings.variables[variable].unit == "celsius":
+            readings[sensor, variable] = [one for one in series if not _is_probe_reset(series, *one)]
     votes = defaultdict(Counter)
     for (model, _, issued), (times, declared) in forecasts.items():
         gap = min([b - a for a, b in pairwise(sorted(times))], default=min(times) - issued)
@@ -115,20 +118,35 @@ def _collect(facts, settings):
     return readings, points, steps
 
 
+def _is_probe_reset(series, time, value):
+    if value != 85:
+        return False
+    before = [x for _, x in _within(series, time - 3 * HOUR, time - 1) if x != -math.inf]
+    others = [x for x in before if x != 85]
+    return not before or (bool(others) and others[-1] < 60)
+
+
+def _held(readings):
+    """The last, unless the sensor has said since that it has no value."""
+    return readings[-1][1] if readings and readings[-1][1] != -math.inf else None
+
+
 def _within(series, earliest, latest):
     return series[bisect_left(series, (earliest, -math.inf)) : bisect_right(series, (latest, math.inf))]
 
 
 def _truth(series, pairing, step, time, allowed):
     if pairing.method == "mean":
-        inside = _within(series, time - step + 1, time)
+        inside = [one for one in _within(series, time - step + 1, time) if one[1] != -math.inf]
         return fmean(value for _, value in inside) if inside else None
     if pairing.method == "previous":
         inside = _within(series, time - (HOUR if pairing.tolerance is None else pairing.tolerance), time)
-        return inside[-1][1] if inside else None
+        return _held(inside)
     tolerance = min(step / 2, 30 * MINUTE) if pairing.tolerance is None else pairing.tolerance
     inside = [
-        reading for reading in _within(series, time - tolerance, time + tolerance) if allowed(reading[0])
+        reading
+        for reading in _within(series, time - tolerance, time + tolerance)
+        if allowed(reading[0]) and reading[1] != -math.inf
     ]
     return min(inside, key=lambda reading: (abs(reading[0] - time), reading[0]))[1] if inside else None
 
