@@ -27,7 +27,7 @@ def export(
 
     The table goes to FILE, or to standard output. The service may keep running.
     """
-    from pipeline.files.log import counted
+    from pipeline.core.text import counted
     from pipeline.files.progress import tell
     from pipeline.files.transfer import export_table
     from pipeline.settings import load_settings

@@ -28,8 +28,8 @@ def import_files(
     """Load files into the data folder, to start with full windows."""
     if not readings and not forecasts:
         raise click.UsageError("give --readings, --forecasts or both")
+    from pipeline.core.text import counted
     from pipeline.files import transfer
-    from pipeline.files.log import counted
     from pipeline.settings import load_settings
 
     settings = load_settings(config, data_dir=data_dir, clock=clock)

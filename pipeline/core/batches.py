@@ -31,6 +31,10 @@ class Names:
         return cls(list(index), np.array(codes, np.int64))
 
     @classmethod
+    def repeat(cls, text: str, size: int) -> Self:
+        return cls([text], np.zeros(size, np.int64))
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         if all(part.texts is parts[0].texts or part.texts == parts[0].texts for part in parts):
             return cls(parts[0].texts, np.concatenate([part.codes for part in parts]))
@@ -48,6 +52,11 @@ class Names:
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
         return replace(self, codes=self.codes[rows])
+
+    def renamed(self, texts: Sequence[str]) -> Self:
+        """With a new text for each old one; those that become equal are merged."""
+        new = self.of(texts)
+        return replace(new, codes=self.codes if len(new.texts) == len(texts) else new.codes[self.codes])
 
     def tolist(self) -> list[str]:
         return [self.texts[code] for code in self.codes.tolist()]

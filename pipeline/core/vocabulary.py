@@ -20,8 +20,8 @@ SPELLINGS = {
     ),
     "humidity": (
         "humidity hum humi humid rh rh2m relh rhum humidité humidite luftfeuchtigkeit luftfeuchte "
-        "feuchtigkeit feuchte humedad umidità umidita umidade luchtvochtigheid wilgotność wilgotnosc "
-        "vlhkost vlazhnost влажность 湿度"
+        "feuchtigkeit feuchte humedad umidità umidita umidade luchtvochtigheid vochtigheid "
+        "wilgotność wilgotnosc vlhkost vlazhnost влажность 湿度"
     ),
 }
 """Home Assistant names an entity in its owner's language, in Latin letters. A `_` may be left out."""

@@ -1,54 +1,62 @@
-"""Signs in the rows that a column which was passed over is needed. Each stops the file, and names a flag."""
+"""Signs that a column which was passed over is needed. Each stops the command, and names a flag."""
 
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import polars as pl
 
-from pipeline.core.arrays import Bools, Ints
+from pipeline.core.arrays import Bools
 from pipeline.core.errors import InputError
-from pipeline.files.chunk import Chunk
-from pipeline.files.log import listing, quoted
+from pipeline.core.facts import Kind
+from pipeline.core.text import listing, quoted
+from pipeline.files.layout import Chunk
+from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 
+_SOMETHING_ELSE = re.compile(
+    r"(?i)dew|press|baro|wind|gust|rain|precip|snow|cloud|solar|rad|uv|lux|light|illum|pm\d|co2|voc|batt|volt|"
+    r"power|energy|signal|rssi|quality|lat|lon|elev|alt|source|record|interval|time|date|unit|lower|upper|"
+    r"fold|table|index|unnamed|(?<![a-z])(?:id|no|year|month|day|hour|minute|y)(?![a-z])|^\W*$"
+)
 
-class RowChecks:
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
-        self._marks: dict[str, pl.DataFrame] = {}
-        """By heading: each series so far, with what that column says of it."""
 
-    def check_sensors(self, chunk: Chunk, good: Bools) -> None:
-        """One name for several rooms or addresses would mix their values."""
-        headings, roles = chunk.layout.headings, chunk.layout.roles
-        for column in chunk.layout.marks:
-            if chunk[column].dtype.is_nested():
-                continue
-            cells = {role: chunk[roles[role]] for role in ("sensor", "variable") if role in roles}
-            rows = pl.DataFrame(cells | {"mark": chunk[column]}).filter(good).unique(maintain_order=True)
-            rows = rows.cast(pl.String).with_columns(pl.all().str.strip_chars()).filter(pl.col("mark") != "")
-            rows = pl.concat([self._marks.get(headings[column], rows), rows], how="diagonal")
-            self._marks[headings[column]] = rows = rows.unique(maintain_order=True)
-            if len(mixed := rows.filter(pl.len().over(list(cells) or pl.lit(0)) > 1)):
-                rivals = [column, *(at for role, at in roles.items() if role == "sensor")]
-                flags = " or ".join(f"--column sensor={shlex.quote(headings[at])}" for at in rivals)
+def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind, Path, FileLog]]) -> None:
+    """For files that have all been read."""
+    seen = "\n".join(text for _, _, log in files for text in log.headings).casefold()
+    variables = {kind: {x for own, _, log in files if own == kind for x in log.variables} for kind in options}
+    truth = {path: log.value_headings for kind, path, log in files if kind == "reading"}
+    for kind, path, log in files:
+        # A misspelt --column would leave the guess that it was meant to overrule.
+        for role, name in options[kind].column.items():
+            if not all(part.strip() in seen for part in name.casefold().split("+")):
+                raise InputError(f"--column {role}: no file has {name!r}")
+        # A forecast that is scored against itself would be perfect.
+        if kind == "forecast" and (both := log.value_headings & truth.get(path, set())):
+            raise InputError(
+                f"{path}: {min(both)!r} is read as both the reading and the forecast; "
+                "give --column readings:ROLE=HEADING and --column forecasts:ROLE=HEADING"
+            )
+        likely = [text for text in log.unread if not _SOMETHING_ELSE.search(text)]
+        for variable in sorted(set().union(*variables.values()) - variables[kind]):
+            if likely and options[kind].column.get(variable) != "" and not options[kind].variable:
                 raise InputError(
-                    f"the column {quoted(headings[column])} has {listing(mixed['mark'].to_list(), 2)} "
-                    f"for one sensor; say what tells sensors apart with {flags}"
+                    f"{path}: only the other side has {variable}. If it is {listing(likely, 8)} here, give "
+                    f"--column {variable}=HEADING; to go without it, give --column {variable}="
                 )
 
-    def check_dates(self, chunk: Chunk, good: Bools, keys: Sequence[Ints]) -> None:
-        """For times that are only dates. If a series repeats them, its time of day is in another column."""
-        layout = chunk.layout
-        if (
-            "time" not in layout.roles
-            or "time" in self._options.column
-            or len(layout.used) == len(layout.headings)
-        ):
-            return
-        rows = pl.DataFrame({str(number): key[good] for number, key in enumerate(keys)})
-        if len(rows) and 2 * rows.n_unique() <= len(rows):
-            raise InputError(
-                f"{quoted(layout.headings[layout.roles['time']])} has only dates, and they repeat; "
-                "name the time of day with --column time=HEADING"
-            )
+
+def check_sensors(chunk: Chunk, good: Bools, seen: dict[tuple[object, ...], str]) -> None:
+    """One name for several rooms or addresses would mix their values. `seen` has each series' so far."""
+    headings, roles = chunk.layout.header.headings, chunk.layout.roles
+    for column in (at for at in chunk.layout.identifiers if not chunk[at].dtype.is_nested()):
+        cells = [chunk[role].alias(role) for role in ("sensor", "variable") if role in roles]
+        rows = pl.DataFrame([*cells, chunk[column]]).filter(good).unique(maintain_order=True)
+        for *series, name in rows.select(pl.all().cast(pl.String).str.strip_chars()).iter_rows():
+            if name and (first := seen.setdefault((headings[column], *series), name)) != name:
+                flags = (shlex.quote(f"sensor={headings[at]}") for at in (column, *roles.get("sensor", ())))
+                raise InputError(
+                    f"the column {quoted(headings[column])} has {listing([first, name])} for one sensor; "
+                    f"say what tells sensors apart with --column {' or --column '.join(flags)}"
+                )

@@ -8,7 +8,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -17,43 +17,44 @@ import polars as pl
 from pipeline.core.arrays import Ints
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
+from pipeline.core.text import quoted
 from pipeline.core.units import unit_named
-from pipeline.files.chunk import CHUNK_BYTES, Chunk, Guide, LayOut
-from pipeline.files.layout import NoHeaderError, TableLayout
-from pipeline.files.log import FileLog, quoted
+from pipeline.files.layout import CHUNK_BYTES, Chunk, LayoutFinder, NoHeaderError, TableLayout
+from pipeline.files.log import FileLog
+from pipeline.files.roles import SAMPLE_ROWS, Header
 
 _SEPARATORS = ",;\t|"
 _TOP_LINES = 200
 _LONGEST_ROW = 4_000_000
 _WIDEST = 100_000
+_HAS_NUMBER = re.compile(r"^\W*\d|\d\d")
 _DATE = re.compile(r"\s*\d{1,4}([./-])\d\d?\1\d")
 
 csv.field_size_limit(CHUNK_BYTES + 3 * _LONGEST_ROW)
 
 
-class _Header(NamedTuple):
+class _Top(NamedTuple):
     layout: TableLayout
     written: Sequence[str]
     """The row of headings as the file has it."""
     separator: str
-    first: int
     end: int
-    """The headings fill the lines from `first` up to `end`, counted from 0."""
+    """The line after the headings, counted from 0."""
 
 
-def read_delimited(file: IO[bytes], guide: Guide, log: FileLog) -> Iterator[Chunk]:
+def read_delimited(file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
     top: list[str] = []
     ends = [file.tell()]
-    while len(top) < _TOP_LINES and ends[-1] < _LONGEST_ROW and (line := _next_line(file)):
+    while len(top) < _TOP_LINES + SAMPLE_ROWS and ends[-1] < _LONGEST_ROW and (line := _next_line(file)):
         top.append(line.decode().replace("\r", " "))
         ends.append(file.tell())
-    header = _find_header(top, guide.lay_out)
+    header = _find_header(top, finder)
     # Each block starts with the line end before it, so that polars never takes it for a compressed file.
     start, line_number = ends[header.end] - 1, header.end + 1
     while len(block := _whole_rows(file, start)) > 1:
         cells, lines, line_number = _parse(block, header, line_number, log)
         start += len(block) - 1
-        yield Chunk(header.layout, cells, lines, top[: header.first], header.separator)
+        yield Chunk(header.layout, cells, lines, header.separator)
 
 
 def _next_line(file: IO[bytes]) -> bytes:
@@ -62,33 +63,37 @@ def _next_line(file: IO[bytes]) -> bytes:
     return line
 
 
-def _find_header(top: Sequence[str], lay_out: LayOut) -> _Header:
+def _find_header(top: Sequence[str], finder: LayoutFinder) -> _Top:
     """The first row that names a time and a value. Failing that, the complaint about the likeliest row."""
     complaints: list[tuple[bool, int, int, InputError]] = []
-    for number in range(len(top)):
+    for number in range(min(len(top), _TOP_LINES)):
         separator = _separator(top[number : number + 4])
         rows = csv.reader(top[number:], delimiter=separator, skipinitialspace=True)
-        cells, end = next(rows), number + rows.line_num
-        if len(cells) > _WIDEST:
+        written, end = next(rows), number + rows.line_num
+        if len(written) > _WIDEST:
             raise InputError(f"it has over {_WIDEST:,} columns")
-        written, below = cells, next(rows, [])
+        cells, below = [cell.lstrip("# ") or cell for cell in written], next(rows, [])
         if cells and below and not cells[0]:
             # pandas leaves an index unnamed, or under two rows of headings names it in a third.
-            cells = ["index" if _DATE.match(below[0]) else "" if any(below[1:]) else below[0], *cells[1:]]
-        if any(unit_named(cell.strip("()[] ")) for cell in below) and not any(map(_is_data, below)):
-            cells = [
-                f"{cell} ({unit.strip('()[] ')})" for cell, unit in zip_longest(cells, below, fillvalue="")
-            ]
-            cells, end = [cell.removesuffix(" ()") for cell in cells], number + rows.line_num
-        above = next(csv.reader(top[number - 1 : number], delimiter=separator), [])
-        for headings in (cells, _under_groups(above, cells)):
-            if any(headings) and not any(_DATE.match(cell) for cell in cells):
-                try:
-                    return _Header(lay_out(headings), written, separator, number, end)
-                except InputError as error:
-                    is_header = not isinstance(error, NoHeaderError)
-                    complaints.append((is_header, sum(map(bool, cells)), -len(complaints), error))
-        if sum(map(_is_data, cells)) > 1 and any(is_header for is_header, *_ in complaints):
+            cells[0] = "index" if _DATE.match(below[0]) else "" if any(below[1:]) else below[0]
+        # Rows without a number say more of the columns: their units, or how they were sampled.
+        while below and not any(map(_HAS_NUMBER.search, below)) and rows.line_num < 5:
+            if any(map(unit_named, units := [cell.strip("()[] ") for cell in below])):
+                cells = [f"{x} ({y})" if y else x for x, y in zip_longest(cells, units, fillvalue="")]
+            end, below = number + rows.line_num, next(rows, [])
+        if not any(cells) or any(map(_DATE.match, cells)):
+            continue
+        columns = zip_longest(cells, below, *islice(rows, SAMPLE_ROWS), fillvalue="")
+        samples = [list(filter(None, map(str.strip, column[1:]))) for column in columns]
+        above = [row for row in csv.reader(top[:number], delimiter=separator) if any(row)]
+        for headings in filter(None, (cells, _under_groups(above[-1] if above else [], cells))):
+            try:
+                layout = finder.find(Header(headings, samples, _statements(above)))
+                return _Top(layout, written, separator, end)
+            except InputError as error:
+                is_header = not isinstance(error, NoHeaderError)
+                complaints.append((is_header, sum(map(bool, cells)), -len(complaints), error))
+        if sum(map(_is_data, below)) > 1 and any(is_header for is_header, *_ in complaints):
             break
     if complaints:
         raise max(complaints)[-1]
@@ -112,16 +117,24 @@ def _is_data(cell: str) -> bool:
 
 
 def _under_groups(above: Sequence[str], cells: Sequence[str]) -> list[str]:
-    """Headings that repeat under a row of merged cells, such as a room's name over its two variables."""
+    """Headings that take two rows. The upper may be merged cells, as a room's name over its variables."""
     if len(above) != len(cells) or sum(map(bool, above)) < 2:
         return []
     groups = pl.Series(above).replace("", None).forward_fill().fill_null("")
     counts = Counter(cells)
-    shared = {group for group, cell in zip(groups, cells, strict=True) if cell and counts[cell] > 1}
+    shared = {group for group, cell in zip(groups, cells, strict=True) if counts[cell] > 1}
+    is_merged = list(groups) != above
     return [
-        f"{group} {cell}" if cell and group in shared else cell or own
+        f"{group.strip()} {cell}" if cell and (group in shared or not is_merged) else cell or own
         for group, own, cell in zip(groups, above, cells, strict=True)
     ]
+
+
+def _statements(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The rows above the headings as lines. A row of keys over a row of values is a line for each key."""
+    if len(rows) == 2 and len(rows[0]) == len(rows[1]) and all(rows[0][:3]) and len(rows[0]) > 2:
+        return [f"{key}: {value}" for key, value in zip(*rows, strict=True)]
+    return [", ".join(row).strip(", ") for row in rows]
 
 
 def _whole_rows(file: IO[bytes], start: int) -> bytes:
@@ -137,9 +150,9 @@ def _whole_rows(file: IO[bytes], start: int) -> bytes:
     return b"".join(parts)
 
 
-def _parse(block: bytes, header: _Header, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
+def _parse(block: bytes, header: _Top, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
     """The cells, the line of each row, and the line that follows."""
-    width, last = len(header.layout.headings), header.layout.used[-1]
+    width, last = len(header.layout.header.headings), header.layout.used[-1]
     try:
         cells = pl.read_csv(
             block,
@@ -169,11 +182,10 @@ def _parse(block: bytes, header: _Header, first: int, log: FileLog) -> tuple[pl.
     return cells.select(kept.replace("", None) if b'"' in block else kept), lines, first + count
 
 
-def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _Header) -> None:
+def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _Top) -> None:
     """Of exports joined end to end, a later one may have its columns in another order or unit."""
-    written, time = dict(enumerate(header.written)), header.layout.roles.get("time")
-    heading = None if time is None else written.get(time)
-    if not heading or not len(rows := (cells[str(time)] == heading).arg_true()):
+    written, time = dict(enumerate(header.written)), header.layout.roles.get("time", [-1])[-1]
+    if not (heading := written.get(time)) or not len(rows := (cells[str(time)] == heading).arg_true()):
         return
     for column in header.layout.used:
         found = cells[str(column)].gather(rows).str.strip_chars()
@@ -196,16 +208,12 @@ def _stray_quote(block: bytes, first: int) -> InputError:
     return InputError(f'there is a stray " {place}; remove it, or put its cell in quotes')
 
 
-def _measure(block: bytes, header: _Header, first: int) -> tuple[Ints, Ints]:
+def _measure(block: bytes, header: _Top, first: int) -> tuple[Ints, Ints]:
     """Each row's line and number of cells; 0 for a blank row. Empty cells past the headings do not count."""
-    width, lines, sizes = len(header.layout.headings), [first], []
+    width, lines, sizes = len(header.layout.header.headings), [first], []
     rows = csv.reader(io.StringIO(block[1:].decode().replace("\r", " ")), delimiter=header.separator)
     for row in rows:
         lines.append(first + rows.line_num)
-        if len(row) == width:
-            sizes.append(width)
-        elif "".join(row[width:]).strip():
-            sizes.append(len(row))
-        else:
-            sizes.append(min(len(row), width) if "".join(row).strip() else 0)
+        size = len(row) if "".join(row[width:]).strip() else min(len(row), width)
+        sizes.append(size if size == width or "".join(row).strip() else 0)
     return np.array(lines[:-1]), np.array(sizes)

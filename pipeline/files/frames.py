@@ -95,5 +95,5 @@ def _times(times: Ints) -> pl.Series:
 
 
 def _numbers(values: Floats) -> pl.Series:
-    """No value is null, and a forecast that was not finite is NaN."""
-    return pl.Series(values, nan_to_null=True).replace([np.inf, -np.inf], np.nan)
+    """A missing value is null, a forecast that was not finite is NaN, and `unavailable` is -inf."""
+    return pl.Series(values, nan_to_null=True).replace(np.inf, np.nan)

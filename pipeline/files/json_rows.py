@@ -7,6 +7,7 @@ as a forecast message, is a row for each place in them.
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import IO, Any
@@ -17,8 +18,10 @@ import polars as pl
 
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
-from pipeline.files.chunk import CHUNK_ROWS, Chunk, Guide
+from pipeline.core.facts import NO_VALUE
+from pipeline.files.layout import CHUNK_ROWS, Chunk, LayoutFinder
 from pipeline.files.log import FileLog
+from pipeline.files.roles import SAMPLE_ROWS, Header
 
 Row = dict[str, Any]
 
@@ -33,7 +36,7 @@ _MOST_KEYS = 5000
 _MOST_CELLS = 2_000_000
 
 
-def read_json(file: IO[bytes], guide: Guide, log: FileLog) -> Iterator[Chunk]:
+def read_json(file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
     start = file.tell()
     first = next((line.strip() for line in file if line.lstrip()[:1] in (b"{", b"[")), b"")
     file.seek(start)
@@ -42,21 +45,26 @@ def read_json(file: IO[bytes], guide: Guide, log: FileLog) -> Iterator[Chunk]:
     else:
         items = _items(file.read().decode())
     keys: dict[str, None] = {}
-    for lines, rows in _in_chunks(items, guide, log):
+    for lines, rows in _in_chunks(items, finder, log):
         keys |= dict.fromkeys(chain.from_iterable(rows))
         if len(keys) > _MOST_KEYS:
             raise InputError(f"it has over {_MOST_KEYS:,} different keys; write an object for each row")
         names = list(keys)
-        layout = guide.lay_out(names)
+        samples = [[str(row[key]) for row in rows[:SAMPLE_ROWS] if row.get(key) is not None] for key in names]
+        layout = finder.find(Header(names, samples))
+        points = [x.column for x in layout.values if layout.blanks_are_due and not x.suffix.level]
+        layout = replace(layout, blanks_are_due=False)  # a null is due, and a missing key is not
         size = _MOST_CELLS // len(layout.used)
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
-            cells = {str(column): _column(part, names[column]) for column in layout.kept}
+            cells = {
+                str(at): _column(part, names[at], NO_VALUE if at in points else None) for at in layout.kept
+            }
             yield Chunk(layout, pl.DataFrame(cells), np.array(lines[start : start + size]))
 
 
 def _in_chunks(
-    items: Iterator[tuple[int, Any]], guide: Guide, log: FileLog
+    items: Iterator[tuple[int, Any]], finder: LayoutFinder, log: FileLog
 ) -> Iterator[tuple[list[int], list[Row]]]:
     """Two lists and not one of pairs, which the garbage collector would go through again and again."""
     lines: list[int] = []
@@ -66,7 +74,7 @@ def _in_chunks(
             lines.append(line)
             rows.append(item)
         else:
-            rows += _rows_of(item, guide, partial(log.drop_line, line=line))
+            rows += _rows_of(item, finder, partial(log.drop, lines=np.array([line])))
             lines += [line] * (len(rows) - len(lines))
         if len(rows) >= CHUNK_ROWS // 4:
             yield lines, rows
@@ -86,7 +94,7 @@ def _lines(text: Iterator[str], log: FileLog) -> Iterator[tuple[int, Any]]:
                 yield number, json.loads(line.strip().removesuffix(","))
             except (ValueError, RecursionError):
                 if not _BETWEEN_ITEMS.fullmatch(line):
-                    log.drop_line(Reason.MALFORMED, number, "not JSON")
+                    log.drop(Reason.MALFORMED, np.array([number]), "not JSON")
 
 
 def _items(text: str) -> Iterator[tuple[int, Any]]:
@@ -105,9 +113,9 @@ def _items(text: str) -> Iterator[tuple[int, Any]]:
         raise InputError(f"it is cut off after line {line}: the list is never closed")
 
 
-def _rows_of(item: Any, guide: Guide, drop: Callable[..., None], depth: int = 0) -> list[Row]:
+def _rows_of(item: Any, finder: LayoutFinder, drop: Callable[..., None], depth: int = 0) -> list[Row]:
     if type(item) is list and depth < _DEEPEST:
-        return [row for inner in item for row in _rows_of(inner, guide, drop, depth + 1)]
+        return [row for inner in item for row in _rows_of(inner, finder, drop, depth + 1)]
     if type(item) is not dict:
         drop(Reason.MALFORMED, detail="not an object")
         return []
@@ -122,10 +130,13 @@ def _rows_of(item: Any, guide: Guide, drop: Callable[..., None], depth: int = 0)
             cells |= {f"{key}.{inner}": cell for inner, cell in value.items() if type(cell) not in _NESTED}
     fixed = {key: cell for key, cell in cells.items() if type(cell) is not list}
     lists = {key: cell for key, cell in cells.items() if type(cell) is list}
-    values = [key for key in cells if guide.is_value(key) and cells[key] is not None]
+    values = [key for key in cells if finder.is_value(key) and cells[key] is not None]
     tables = [cell for cell in lists.values() if cell and type(cell[0]) is dict]
     if tables and not values:
-        return [fixed | row for row in _rows_of(tables, guide, drop, depth + 1)]
+        found = [_rows_of(table, finder, drop, depth + 1) for table in tables]
+        # Beside the table of values there may be others, such as one of stations.
+        wanted = [rows for rows in found if rows and any(map(finder.is_value, rows[0]))] or found
+        return [fixed | row for rows in wanted for row in rows]
     sizes = {len(lists[key]) if key in lists else 1 for key in [*values, *cells.keys() & {"time"}]} or {1}
     if len(sizes) > 1:
         drop(Reason.UNEQUAL_LISTS, detail=f"lists of {min(sizes)} and {max(sizes)}")
@@ -141,8 +152,10 @@ def _rows_of(item: Any, guide: Guide, drop: Callable[..., None], depth: int = 0)
     return rows
 
 
-def _column(rows: list[Row], key: str) -> pl.Series:
+def _column(rows: list[Row], key: str, null: float | None) -> pl.Series:
     cells = [row.get(key) for row in rows]
+    if null and None in cells:
+        cells = [null if cell is None and key in row else cell for cell, row in zip(cells, rows, strict=True)]
     kinds = set(map(type, cells)) - {type(None)}
     if len(kinds) != 1 or (kind := kinds.pop()) not in _TYPES:
         cells, kind = [None if cell is None else str(cell) for cell in cells], str

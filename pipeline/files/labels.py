@@ -1,170 +1,198 @@
 """What a label says: the heading of a column of values, or the name of a series in a long table."""
 
 import re
-import unicodedata
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
+
+from pipeline.core.arrays import Bools
+from pipeline.core.batches import Names
+from pipeline.core.clock import DAY
 from pipeline.core.errors import InputError
-from pipeline.core.units import converter, unit_named
-from pipeline.files import words
+from pipeline.core.text import listing, quoted
+from pipeline.core.units import converter
+from pipeline.core.vocabulary import Vocabulary
+from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
+from pipeline.files.roles import squash
 
-BRACKETS = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*+)[)\]]")
-_EDGE = r"(?:(?<![^\W\d_])|(?![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))"
-"""Anywhere but inside a word; airTemperature is two."""
-_PUNCTUATION = " _-.,:;/"
-_LAST_WORD = re.compile(r"(?i)(?:^|[ _,/-]|(?=[°%]))(?:in )?((?:deg(?:rees?)?[ _]?|[°º%] ?)?[a-z]*%?)$")
-_FIRST_WORD = re.compile(r"(?i)[ _,-]*([°º]?[a-z]+)(?=[ _,-])")
 _TAGS = re.compile(r"([^{}]*)\{([^{}]*)\}")
 _TAG_VALUE = re.compile(r'[=:] ?"?([^",]*)')
-_QUANTILE = re.compile(
-    r"(?i)(?:[_ -](?:q-?(0?\.\d+)|[qp]-?(\d\d|5|[1-9]\d?\.\d+))|-(lo|hi)-(\d\d?(?:\.\d+)?))$"
+_SUFFIX = re.compile(
+    r"(?i)(?:(?:^q?|[_ -]q-?)(?P<share>0?\.\d+)|(?:^|[_ -])(?:[qp]-?(?P<percent>\d\d|5|[1-9]\d?\.\d+)|"
+    r"(?P<member>(?:member|ens)_?\d+)|previous_day(?P<days>\d\d?)))(?= ?[(\[]|$)"
 )
-_OTHER_UNIT = re.compile(r"[°%]|\bg/|^0[.,]|^1/10")
-_LONGEST = 1000
+_LEGEND_UNIT = re.compile(
+    r"(?i)(?:(0[.,]0*1|1/10+) ?)?(?:[a-z]+ )?(celsius|fahrenheit|kelvin|°[CF]|%|\b[CFK](?=\)))"
+)
+_OUTSIDE = re.compile(r"(?i)out(?:side|door)?")
+_CHANNEL = re.compile(r"(?i)(?:ch|chan|channel)\W*\d+|in(?:side|door)?|out(?:side|door)?|")
+"""What a logger calls one of its inputs. It is the name of no place."""
 
 
-@dataclass(frozen=True)
-class Label:
+class Suffix(NamedTuple):
+    """What the end of a forecast's heading says."""
+
+    level: float | None = None
+    """Of a quantile."""
+    member: str = ""
+    """Of an ensemble."""
+    lead: int = 0
+
+
+class Label(NamedTuple):
     text: str
     variable: str
     sensor: str = ""
     """What the label says besides; empty if nothing."""
     unit: str | None = None
-    level: float | None = None
-    """Of a quantile."""
+    suffix: Suffix = Suffix()
     rank: int = 0
     """1 if --column named a word in it, 2 if all of it; -1 if only a unit tells the variable."""
+    is_average: bool = False
 
 
-def split_level(text: str) -> tuple[str, float | None]:
+def split_suffix(text: str) -> tuple[str, Suffix]:
     """
-    >>> [split_level(text) for text in ("temperature_q0.1", "temperature_p90", "ETS-lo-90", "ETS")]
-    [('temperature', 0.1), ('temperature', 0.9), ('ETS', 0.05), ('ETS', None)]
+    >>> [(stem, *suffix) for stem, suffix in map(split_suffix, ("temp_p90 (K)", "0.1", "rh_member01"))]
+    [('temp (K)', 0.9, '', 0), ('', 0.1, '', 0), ('rh', None, 'member01', 0)]
     """
-    if not (found := _QUANTILE.search(text)):
-        return text, None
-    share, percent, side, width = found.groups()
-    if side:
-        level = round(0.5 + float(width) / (200 if side.lower() == "hi" else -200), 10)
-    else:
-        level = float(share) if share else round(float(percent) / 100, 10)
-    return (text[: found.start()], level) if 0 < level < 1 else (text, None)
-
-
-def is_convertible(unit: str, wanted: str) -> bool:
-    try:
-        converter(unit, wanted)
-    except ValueError:
-        return False
-    return True
+    if not (found := _SUFFIX.search(text)):
+        return text, Suffix()
+    level = float(found["share"] or 0) or round(float(found["percent"] or 0) / 100, 10) or None
+    suffix = Suffix(level, found["member"] or "", int(found["days"] or 0) * DAY)
+    return (text[: found.start()] + text[found.end() :] if any(suffix) else text), suffix
 
 
 class LabelReader:
     def __init__(self, options: ReadOptions) -> None:
-        self._options = options
-        self._variables = options.settings.variables
-        self._named = {
-            text.casefold(): name for name, text in options.column.items() if name in self._variables
-        }
-        spellings = {word: name for name, text in words.VARIABLES.items() for word in text.split()}
-        spellings |= {name.casefold(): name for name in self._variables} | self._named
-        self._spellings = sorted(spellings.items(), key=lambda item: -len(item[0]))
-        choices = "|".join(f"({re.escape(word).replace('_', '[ _]?')})" for word, _ in self._spellings)
-        neutral = f"(?:{words.NEUTRAL}|{words.OF_KIND[options.kind]})"
-        self._word = re.compile(
-            rf"(?i){_EDGE}(?:{neutral}[\W_]{{0,2}}){{0,2}}(?:{choices})(?:{_EDGE}|(?=[cf]$))"
-            rf"(?:[\W_]?{neutral}{_EDGE}){{0,2}}"
-        )
-        other_kind = words.OF_KIND["forecast" if options.kind == "reading" else "reading"]
-        self._other = re.compile(rf"(?i){_EDGE}(?:{words.OTHER_QUANTITY}|{other_kind}){_EDGE}")
+        self._options, self._units = options, options.settings.units
+        self._named = {x.casefold(): name for name, x in options.column.items() if x and name in self._units}
+        self.vocabulary = Vocabulary(self._units, options.kind, self._named)
 
-    def read(self, text: str) -> Label | None:
-        """None if the text names no variable."""
-        if len(text) > _LONGEST:
+    def read(self, text: str, preamble: Sequence[str] = ()) -> Label | None:
+        """None if the text names no variable, or one that --column leaves out."""
+        has_suffix = self._options.kind == "forecast" and text not in self._units
+        stem, suffix = split_suffix(text) if has_suffix else (text, Suffix())
+        name = stem.strip().removeprefix("sensor.")
+        if tagged := _TAGS.fullmatch(name):  # as Grafana names a series
+            name = "_".join([*_TAG_VALUE.findall(tagged[2]), tagged[1]])
+        # An agency explains its codes above the headings: `T = Temperature (in 0.1 degrees Celsius)`.
+        legends = (re.match(rf"\W*{re.escape(text)}(?:\s*=|\s+:|\s\s)(.{{12,300}})", x) for x in preamble)
+        if len(text) < 8 and (legend := next(filter(None, legends), None)):
+            unit = _LEGEND_UNIT.search(legend[1])
+            name = legend[1].partition("(")[0].strip(" :") + (f" ({unit[1] or ''} {unit[2]})" if unit else "")
+        if variable := self._named.get(stem.casefold()) or self._named.get(text.casefold()):
+            return Label(text, variable, "", self.vocabulary.unit_in(name, variable), suffix, rank=2)
+        if not (found := self.vocabulary.read(name)) or self._options.column.get(found.variable) == "":
             return None
-        has_levels = self._options.kind == "forecast" and text not in self._variables
-        stem, level = split_level(text) if has_levels else (text, None)
-        plain = unicodedata.normalize("NFKC", stem).strip().removeprefix("sensor.")
-        if tagged := _TAGS.fullmatch(plain):  # as Grafana names a series
-            plain = "_".join([*_TAG_VALUE.findall(tagged[2]), tagged[1]])
-        # Loggers put serial numbers in brackets, after a colon.
-        asides = [aside.strip() for aside in BRACKETS.findall(plain) if ":" not in aside]
-        plain = BRACKETS.sub(" ", plain).strip()
-        if variable := self._named.get(stem.casefold()):
-            after = plain if len(plain) > 1 else ""
-            return Label(text, variable, "", self._take_unit(variable, "", after, asides)[0], level, rank=2)
-        if stem in self._variables:
-            return Label(text, stem, level=level)
-        # The last, because a device is often called temperature_humidity_sensor.
-        found = next(reversed([*self._word.finditer(plain)]), None)
-        if not found:
-            # Some loggers write `Celsius(°C)` or `T (degC)`.
-            unit = asides[0] if asides and plain.lower() == "t" else plain
-            is_scale = len(unit) > 1 and "temperature" in self._variables and is_convertible(unit, "kelvin")
-            return Label(text, "temperature", "", unit, level, rank=-1) if is_scale else None
-        word, variable = self._spellings[(found.lastindex or 0) - 1]
-        unit, rest = self._take_unit(variable, plain[: found.start()], plain[found.end() :], asides)
-        if self._other.search(rest) or _OTHER_UNIT.search(rest) or (len(rest) > 1 and unit_named(rest)):
-            return None
-        return Label(text, variable, rest, unit, level, rank=int(word in self._named))
-
-    def fits(self, unit: str, variable: str) -> bool:
-        return is_convertible(unit, self._variables[variable].unit)
+        rank = int(found.word in self._named) if found.word else -1
+        return Label(text, found.variable, found.place, found.unit, suffix, rank, found.is_average)
 
     def choose(self, labels: Sequence[Label], *, has_sensor: bool, are_rows: bool = False) -> list[Label]:
         """Those that are to be read, each with its sensor's name unless a column gives that."""
         best = {label.variable: label.rank for label in sorted(labels, key=lambda label: label.rank)}
         labels = [label for label in labels if label.rank == best[label.variable]]
-        lettered = [label.text for label in labels if re.fullmatch("[a-zA-Z]", label.sensor)]
+        is_one = has_sensor or self._is_one_sensor(labels)
+        rivals: dict[object, list[Label]] = {}
         for label in labels:
-            if lettered and len(label.unit or "") == 1 and label.unit != "%" and not label.sensor:
-                raise InputError(
-                    f"beside {lettered[0]!r}, the {label.unit} of {label.text!r} may be a sensor or a unit; "
-                    f"put the sensor first, as in {label.unit}_{label.variable}"
-                )
-        rivals: dict[tuple[object, ...], list[Label]] = {}
-        for label in labels:
-            rivals.setdefault((label.variable, label.level, has_sensor or label.sensor), []).append(label)
-        chosen = [x for group in rivals.values() for x in self._best(group, are_rows and has_sensor)]
-        if has_sensor:
-            return [replace(label, sensor="") for label in chosen]
-        sensors = {label.sensor for label in chosen}
-        is_one = len(sensors - {""}) < 2 and len({(x.variable, x.level) for x in chosen}) == len(chosen)
-        if self._options.sensor and is_one and self._options.alone:
-            return [replace(label, sensor=self._options.sensor) for label in chosen]
-        if "" in sensors and not self._options.sensor:
+            rivals.setdefault((label.variable, label.suffix, is_one or label.sensor), []).append(label)
+        chosen = [x for group in rivals.values() for x in self._best(group, has_sensor, are_rows)]
+        given = "" if has_sensor else self._options.sensor or ""
+        chosen = [label._replace(sensor=given if is_one else label.sensor or given) for label in chosen]
+        if not has_sensor and not all(label.sensor for label in chosen):
             raise InputError("it does not name its sensor; give --sensor NAME, or --column sensor=HEADING")
-        return [replace(label, sensor=label.sensor or self._options.sensor or "") for label in chosen]
+        return chosen
 
-    def _best(self, rivals: list[Label], may_share: bool) -> list[Label]:
-        """`temperature` beats `cpu_temperature`, and a column that needs no conversion beats its twin."""
-        rivals = [label for label in rivals if not label.sensor] or rivals
-        are_twins = len({label.sensor for label in rivals}) == 1 and all(label.unit for label in rivals)
-        # In a long table, each sensor may have a unit or a letter case of its own.
-        if may_share and (are_twins or len({words.squash(label.text) for label in rivals}) == 1):
-            return rivals
-        if are_twins:
-            wanted = self._variables[rivals[0].variable].unit
-            rivals = [label for label in rivals if not converter(label.unit or "", wanted)] or rivals
-        if len(rivals) > 1:
-            first, second = rivals[:2]
+    def _is_one_sensor(self, labels: Sequence[Label]) -> bool:
+        """--sensor holds, unless it picks one of the places, or may be meant for another file of the kind."""
+        options, places = self._options, {label.sensor for label in labels}
+        are_channels = all(map(_CHANNEL.fullmatch, places))
+        if not options.sensor:
+            series = {(label.variable, label.sensor) for label in labels}
+            return are_channels and len(places) > 1 and len(series) == len(dict(series))
+        wanted, *names = (options.alias.get(place, place) for place in (options.sensor, *places))
+        return wanted not in names and (options.alone or are_channels)
+
+    def _best(self, rivals: list[Label], has_sensor: bool, are_rows: bool) -> list[Label]:
+        """The plainest of labels for one series. In a long table, each sensor may have its own spelling."""
+
+        def distance(label: Label) -> tuple[bool, ...]:
+            # Of a weather station's inside and outside, the inside is its console.
+            is_outside = not has_sensor and bool(_OUTSIDE.fullmatch(label.sensor))
+            place = bool(label.sensor), not is_outside, label.is_average
+            is_exact = not label.unit and squash(label.text) == squash(label.variable)
+            is_converted = bool(label.unit and converter(label.unit, self._units[label.variable]))
+            return place if has_sensor and are_rows else (*place, not is_exact, is_converted)
+
+        first, *others = sorted(rivals, key=distance)
+        tied = [label for label in others if distance(label) == distance(first)]
+        elsewhere = [
+            x for x in others if x.sensor != first.sensor and (x in tied or not _CHANNEL.fullmatch(x.sensor))
+        ]
+        if unsettled := (elsewhere if first.sensor else []) or ([] if has_sensor and are_rows else tied):
+            flag = shlex.quote(f"{first.variable}={first.text}")
             raise InputError(
-                f"both {first.text!r} and {second.text!r} could be the {first.variable}; "
-                f"choose one with --column {first.variable}=HEADING"
+                f"both {first.text!r} and {unsettled[0].text!r} could be the {first.variable}; "
+                f"choose one, as with --column {flag}"
             )
-        return rivals
+        return [first, *tied]
 
-    def _take_unit(self, variable: str, before: str, after: str, asides: list[str]) -> tuple[str | None, str]:
-        """The unit in what stands around a variable's word, and all the rest."""
-        unit = None
-        if before.strip() == "%":
-            before, asides = "", [*asides, "%"]
-        if (last := _LAST_WORD.search(after)) and self.fits(last[1], variable):
-            unit, after = last[1], after[: last.start()]
-        elif (first := _FIRST_WORD.match(after)) and self.fits(first[1], variable):
-            unit, after = first[1], after[first.end() :]
-        unit = next((aside for aside in asides if self.fits(aside, variable)), unit)
-        rest = (part.strip(_PUNCTUATION) for part in (before, after, *asides) if part != unit)
-        return unit, "_".join(filter(None, rest))
+
+class RowLabels:
+    """The labels of a long table, chunk after chunk."""
+
+    def __init__(self, labels: LabelReader, options: ReadOptions, log: FileLog) -> None:
+        self._labels, self._variable, self._log = labels, options.variable, log
+        self._seen: dict[str, Label | None] = {}
+        self._chosen: dict[str, Label] = {}
+        self.passed_over: list[str] = []
+
+    def read(self, names: dict[str, Names], size: int) -> dict[Label, Bools]:
+        """The rows of each variable and unit. Also puts the sensors that the labels name among `names`."""
+        variable, are_sensors = self._variable, "variable" not in names and "sensor" in names
+        if not (variable or are_sensors or "variable" in names):
+            raise InputError("it does not name its variable; give --variable, such as temperature")
+        texts = names.pop("sensor" if are_sensors else "variable", None) or Names.repeat(variable or "", size)
+        if new := [text for text in texts.texts if text and text not in self._seen]:
+            for text in new:
+                # Home Assistant mixes every quantity in one file, so no flag can speak for all its entities.
+                is_sensor = are_sensors and not text.startswith("sensor.")
+                self._seen[text] = (
+                    Label(text, variable, text) if variable and is_sensor else self._labels.read(text)
+                )
+            self._choose(new, has_sensor="sensor" in names)
+        labels = [self._chosen.get(text) for text in texts.texts]
+        names.setdefault("sensor", texts.renamed([label.sensor if label else "" for label in labels]))
+        kinds = [label and Label(label.unit or "", label.variable, unit=label.unit) for label in labels]
+        return {
+            kind: np.array([x == kind for x in kinds])[texts.codes] for kind in dict.fromkeys(kinds) if kind
+        }
+
+    def _choose(self, new: list[str], has_sensor: bool) -> None:
+        known = [label for label in self._seen.values() if label and not any(label.suffix)]
+        labels = self._labels.choose(known, has_sensor=has_sensor, are_rows=True)
+        for old in set(self._chosen.values()).difference(labels):
+            remedy = f"choose with --column {old.variable}=NAME"
+            raise InputError(f"{quoted(old.text)} and {listing(new, 1)} could both be meant; {remedy}")
+        self._chosen = {label.text: label for label in labels}
+        self.passed_over = [text for text in self._seen if text not in self._chosen]
+        self._log.unread = [text for text, label in self._seen.items() if not label]
+        self._log.headings.update(new)
+        describe(labels, self.passed_over, self._log)
+
+
+def describe(labels: Sequence[Label], passed_over: Sequence[str], log: FileLog) -> None:
+    """Tell the user whatever was not plain."""
+    log.variables.update(label.variable for label in labels)
+    read = [
+        f"{quoted(x.text)} as {x.variable}"
+        + f" in {x.unit}" * bool(x.unit)
+        + f" of {x.sensor!r}" * bool(x.sensor)
+        for x in labels
+        if x.text != x.variable and x.suffix.level is None
+    ]
+    notes = {"read": listing(read, 2, str), "passed over": listing(passed_over)}
+    log.notes |= {verb: f"{verb} {text}" for verb, text in notes.items() if text}

@@ -1,204 +1,235 @@
-"""From a table's headings to what each column holds.
+"""From a table's headings and first rows to what each column holds.
 
 A wide table has a column for each variable, or for each sensor and variable. A long one has a column of
 values (with Nixtla, one for each model) and a column whose labels say what each row's value is.
 """
 
 import re
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
+import polars as pl
+
+from pipeline.core.arrays import Bools, Ints
 from pipeline.core.errors import InputError
+from pipeline.core.text import listing
+from pipeline.core.vocabulary import OF_KIND
 from pipeline.decode.presets.frames import nixtla_columns
-from pipeline.files import words
-from pipeline.files.labels import BRACKETS, Label, LabelReader, split_level
-from pipeline.files.log import listing
+from pipeline.files.labels import Label, LabelReader, Suffix, split_suffix
 from pipeline.files.options import ReadOptions
+from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, find_roles, key_of, squash
 
-ZONE = re.compile(
-    r"(?i:(?<![a-z])(?:UTC|GMT)) ?(?:[+-]\d\d?(?::?\d\d)?)?|[+-]\d\d:\d\d|[A-Z][a-z]+(?:/[\w-]+)+"
-)
+CHUNK_ROWS = 200_000
+CHUNK_BYTES = 16_000_000
+_HAS_OWN_GAPS = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
+"""`export` tells no value from NaN, and Open-Meteo leaves cells empty beyond a model's range."""
 _UNIT_OF = re.compile(r"(.+?)(?:units?|scale|uom)")
-_NOT_VALUES = {"", "fold", *words.INDEXES}
+_DAY = re.compile(r"\d{8}|\d+([./-])\d+\1\d+")
+_HOUR = re.compile(r"([01]?\d|2[0-4])((:\d\d)+.*|00)?")
+_NOT_VALUES = {"", "fold", *INDEXES}
+_IDENTIFIER = re.compile(f"{ROLES['sensor']}|tags|topic|host|mac|macaddress|channel")
 
 
 class NoHeaderError(InputError):
     """These cells lack a time or a value, so the headings may be in another row."""
 
 
-@dataclass(frozen=True)
-class ValueColumn:
-    """A column of values."""
-
+class ValueColumn(NamedTuple):
     column: int
     label: Label | None
     """None in a long table."""
-    level: float | None = None
+    suffix: Suffix = Suffix()
     model: str | None = None
     unit_column: int | None = None
 
 
 @dataclass(frozen=True)
 class TableLayout:
-    headings: Sequence[str]
-    roles: dict[str, int]
-    """The column of each role in `words.ROLES` that is filled."""
+    header: Header
+    roles: Roles
     values: Sequence[ValueColumn]
-    marks: Sequence[int]
+    blanks_are_due: bool
+    identifiers: Sequence[int] = ()
     """The unused columns that may tell sensors apart."""
 
     @property
     def kept(self) -> list[int]:
-        return sorted([*self.used, *self.marks])
+        return sorted([*self.used, *self.identifiers])
 
     @property
     def used(self) -> list[int]:
-        units = [values.unit_column for values in self.values if values.unit_column is not None]
-        return sorted({*self.roles.values(), *(values.column for values in self.values), *units})
+        values = [at for one in self.values for at in (one.column, one.unit_column) if at is not None]
+        return sorted({*values, *(at for columns in self.roles.values() for at in columns)})
+
+    @property
+    def unused(self) -> list[int]:
+        return sorted({at for at, heading in enumerate(self.header.headings) if heading} - set(self.used))
+
+    @property
+    def is_history(self) -> bool:
+        """Home Assistant's, which has a row only where a value changed."""
+        return "entity_id" in self.header.headings
+
+    def heading(self, role: str) -> str:
+        return " ".join(self.header.headings[at] for at in self.roles.get(role, ()))
 
 
-def lay_out(headings: Sequence[str], options: ReadOptions, label_reader: LabelReader) -> TableLayout:
-    headings = [heading.strip() for heading in headings]
-    keys = [words.squash(ZONE.sub("", BRACKETS.sub("", heading))) for heading in headings]
-    roles = _find_roles(headings, keys, options)
-    seen = _among(headings)
-    if "time" not in roles and not {"horizon", "step"} <= roles.keys():
-        raise no_time_column(headings)
-    # A variable of the settings may be called what a role is.
-    taken = {column for column in roles.values() if headings[column] not in options.settings.variables}
-    free = {column: heading for column, heading in enumerate(headings) if column not in taken}
-    labels = _labels(free, keys, label_reader)
-    unit = roles.pop("unit", None)
-    if models := _nixtla(free, keys, roles, labels, options):
-        roles.pop("value", None)
-        values = [ValueColumn(at, None, level, model, unit) for at, model, level in models]
-    elif labels and "value" not in options.column:
-        roles = {role: at for role, at in roles.items() if role not in ("variable", "value") and at in taken}
-        values = _wide(labels, keys, unit, label_reader, has_sensor="sensor" in roles)
-    elif options.variable and roles.keys().isdisjoint(("value", "sensor")):
-        # Each heading is a sensor's name.
-        labels = {
-            at: Label(name, options.variable, name)
-            for at, name in free.items()
-            if keys[at] not in _NOT_VALUES
-        }
-        values = _wide(labels, keys, unit, label_reader, has_sensor=False)
-    else:
-        values = [ValueColumn(roles.pop("value"), None, unit_column=unit)] if "value" in roles else []
-    if not any(column.level is None for column in values):
-        first, *_ = names = list(options.settings.variables)
-        remedy = f"give --column {first}=HEADING, or --variable {first} if each heading is a sensor"
-        raise NoHeaderError(f"found no {' or '.join(names)} {seen}; {remedy}")
-    if options.kind == "forecast" and "issued" not in roles:
-        raise InputError(f"found no time of issue {seen}; name it with --column issued=HEADING")
-    if options.kind == "forecast" and "quantile" in keys:
-        raise InputError("it has a row for each quantile; give each a column, such as temperature_q0.1")
-    truth = f"{words.OF_KIND['reading']}|truth|^y$"
-    observed = any(re.search(truth, keys[column.column]) for column in values)
-    if options.kind == "reading" and {"model", "issued"} <= set(keys) and not observed:
-        raise InputError("it has the columns model and issued, so give it after --forecasts")
-    used = set(TableLayout(headings, roles, values, ()).used)
-    marks = [
-        at
-        for at, heading in enumerate(headings)
-        if at not in used and words.squash(heading.rpartition(".")[2]) in words.SENSOR_MARKS
-    ]
-    is_named = "sensor" in roles and "sensor" in options.column
-    return TableLayout(headings, roles, values, () if is_named else marks)
+@dataclass(frozen=True)
+class Chunk:
+    """A stretch of a table: what every file format is turned into."""
+
+    layout: TableLayout
+    cells: pl.DataFrame
+    """The columns that the layout keeps, each named by its number. An empty cell is null."""
+    lines: Ints
+    """Where each row begins in the file."""
+    separator: str = ""
+    """Of CSV, where a name may be padded with spaces or guarded from spreadsheets."""
+
+    def __getitem__(self, column: int | str) -> pl.Series:
+        """The cells of a column, or of a role."""
+        first, *more = self.layout.roles[column] if isinstance(column, str) else [column]
+        return sum((" " + self.text(at) for at in more), self.text(first)) if more else self.cells[str(first)]
+
+    def text(self, column: int | str) -> pl.Series:
+        return self[column].cast(pl.String).str.strip_chars()
+
+    def matches(self, role: str, pattern: str) -> Bools:
+        return self.text(role).str.contains(pattern).fill_null(False).to_numpy()
 
 
-def no_time_column(headings: Sequence[str]) -> NoHeaderError:
-    return NoHeaderError(f"found no time column {_among(headings)}; name it with --column time=HEADING")
+class LayoutFinder:
+    def __init__(self, options: ReadOptions) -> None:
+        self.options, self.labels = options, LabelReader(options)
+        self.is_value = lru_cache(1024)(self._is_value)
+        self._value = re.compile(f"value|state|y|{VALUE_OF_KIND[options.kind]}")
 
+    def _is_value(self, key: str) -> bool:
+        return bool(self._value.fullmatch(key) or self.labels.read(key))
 
-def _among(headings: Sequence[str]) -> str:
-    return f"among {listing([heading for heading in headings if heading], 8) or 'its headings'}"
-
-
-def _labels(free: dict[int, str], keys: Sequence[str], label_reader: LabelReader) -> dict[int, Label]:
-    """The columns whose headings name a variable."""
-    # In Home Assistant's history, the column `temperature` is a thermostat's set point.
-    is_history = {"entityid", "state"} <= set(keys)
-    labels = {}
-    for column, heading in free.items():
-        if label := label_reader.read(heading):
-            is_unit = heading != label.variable and _UNIT_OF.fullmatch(keys[column])
-            if label.rank > 0 or not (is_history or is_unit):
-                labels[column] = label
-    return labels
-
-
-def _nixtla(
-    free: dict[int, str],
-    keys: Sequence[str],
-    roles: dict[str, int],
-    labels: dict[int, Label],
-    options: ReadOptions,
-) -> list[tuple[int, str, float | None]]:
-    """The column, model and level of each forecast, in a table with a column for each model."""
-    has_own_values = "value" in roles and (keys[roles["value"]] != "y" or "value" in options.column)
-    if options.kind == "reading" or has_own_values or {"ds", "cutoff"}.isdisjoint(keys):
-        return []
-    place = {name: at for at, name in free.items() if at not in labels and keys[at] not in _NOT_VALUES}
-    found = [(place[name], model, level) for name, model, level in nixtla_columns(tuple(place), "y")]
-    if found and labels:
-        # With target_col, cross-validation names the truth for its variable.
-        (label, *more), is_named = labels.values(), any(label.rank > 0 for label in labels.values())
-        if more or is_named or "model" in roles or not {"uniqueid", "cutoff"} <= set(keys):
-            return []
-        if not options.variable:
+    def find(self, header: Header) -> TableLayout:
+        options, headings = self.options, [heading.strip() for heading in header.headings]
+        header, keys = header._replace(headings=headings), list(map(key_of, headings))
+        roles = find_roles(header, keys, options.kind, options.column)
+        among = f"among {listing(list(filter(None, headings)), 8) or 'its headings'}"
+        if "time" not in roles and "horizon" not in roles and not (options.lead and "issued" in roles):
+            raise NoHeaderError(f"found no time column {among}; name it with --column time=HEADING")
+        values = self._values(header, keys, roles)
+        if not any(column.suffix.level is None for column in values):
+            first, *_ = names = list(options.settings.variables)
+            remedy = f"give --column {first}=HEADING, or --variable {first} if each heading is a sensor"
+            raise NoHeaderError(f"found no {' or '.join(names)} {among}; {remedy}")
+        has_issue = "issued" in roles or options.issued or options.lead or {"time", "horizon"} <= roles.keys()
+        if (
+            options.kind == "forecast"
+            and not has_issue
+            and not (values := [x for x in values if x.suffix.lead])
+        ):
             raise InputError(
-                f"{label.text!r} may be the truth and {found[0][1]!r} a model; if so give --variable "
-                f"{label.variable}, else --column {label.variable}=HEADING"
+                f"found no time of issue {among}; name it with --column issued=HEADING, "
+                "or give --issued TIME for one forecast or --lead DURATION for values made equally far ahead"
             )
-    return [(at, model, level) for at, model, level in found if level is None or 0 < level < 1]
+        if options.kind == "forecast" and "quantile" in keys:
+            raise InputError("it has a row for each quantile; give each a column, such as temperature_q0.1")
+        observed = any(re.search(f"{OF_KIND['reading']}|truth|^y$", keys[x.column]) for x in values)
+        if options.kind == "reading" and {"model", "issued"} <= set(keys) and not observed:
+            raise InputError("it has the columns model and issued, so give it after --forecasts")
+        blanks_are_due = options.kind == "forecast" and not _HAS_OWN_GAPS.search(",".join(headings))
+        layout = TableLayout(header, roles, values, blanks_are_due)
+        days = header.samples[roles["time"][0]] if len(roles.get("time", ())) == 1 else []
+        if "time" not in options.column and len(set(days)) < len(days) and all(map(_DAY.fullmatch, days)):
+            for at in (at for at in layout.unused if all(map(_HOUR.fullmatch, header.samples[at] or ["?"]))):
+                day, both = map(
+                    shlex.quote, (layout.heading("time"), f"{layout.heading('time')}+{headings[at]}")
+                )
+                raise InputError(
+                    f"its dates repeat; name the time of day with --column time={both}, "
+                    f"or if there is none give --column time={day}"
+                )
+        rivals = () if "sensor" in roles and "sensor" in options.column else layout.unused
+        identifiers = [at for at in rivals if _IDENTIFIER.fullmatch(squash(headings[at].rpartition(".")[2]))]
+        return replace(layout, identifiers=identifiers)
 
+    def _values(self, header: Header, keys: Sequence[str], roles: Roles) -> list[ValueColumn]:
+        """Takes from `roles` those that turn out to be values, or to be needless."""
+        options, headings = self.options, header.headings
+        # A variable of the settings may be called what a role is.
+        taken = {at for x in roles.values() for at in x if headings[at] not in options.settings.variables}
+        free = {at: heading for at, heading in enumerate(headings) if at not in taken}
+        # A heading such as 0.1 or member01 is a quantile or a member of the table's one series.
+        split = {at: split_suffix(name) for at, name in free.items() if options.kind == "forecast"}
+        bare = {at: suffix for at, (stem, suffix) in split.items() if any(suffix) and not stem}
+        free = {at: name for at, name in free.items() if at not in bare and keys[at] not in _NOT_VALUES}
+        labels = self._labels(free, keys, header.preamble)
+        unit = roles.pop("unit", [None])[0]
+        if models := self._nixtla(free, keys, roles, labels):
+            roles.pop("value", None)
+            values = [ValueColumn(at, None, Suffix(level), model, unit) for at, model, level in models]
+        elif labels and "value" not in options.column:
+            for role in [
+                role for role, (at, *_) in roles.items() if role in ("variable", "value") or at in free
+            ]:
+                del roles[role]
+            values = self._wide(labels, keys, unit, has_sensor="sensor" in roles)
+        elif options.variable and not bare and roles.keys().isdisjoint(("value", "sensor")):
+            labels = {at: Label(name, options.variable, name) for at, name in free.items()}
+            values = self._wide(labels, keys, unit, has_sensor=False)
+        else:
+            medians = [at for at, suffix in bare.items() if suffix.level == 0.5]
+            values = [ValueColumn(at, None, unit_column=unit) for at in roles.pop("value", medians)[:1]]
+        if len(values) > 1:
+            return values
+        series = values[0] if values else ValueColumn(0, None, unit_column=unit)
+        return values + [series._replace(column=at, suffix=suffix) for at, suffix in bare.items()]
 
-def _find_roles(headings: Sequence[str], keys: Sequence[str], options: ReadOptions) -> dict[str, int]:
-    roles: dict[str, int] = {}
-    wanted = [role for role in words.ROLES if options.kind == "forecast" or role not in words.FORECAST_ROLES]
-    folded = [heading.casefold() for heading in headings]
-    for role in wanted:
-        if (name := options.column.get(role, "").strip().casefold()) and name in folded:
-            roles[role] = folded.index(name)
-    named = {name.casefold() for name in options.column.values()}
-    # Home Assistant names an InfluxDB measurement for its unit.
-    if {"entityid", "domain"} <= set(keys) and (units := {"name", "measurement"} & set(keys)):
-        roles.setdefault("unit", keys.index(min(units)))
-    for role in wanted:
-        free = [at for at in range(len(keys)) if at not in roles.values() and folded[at] not in named]
-        choices = (f"{words.VALUE_OF_KIND[options.kind]}," * (role == "value") + words.ROLES[role]).split(",")
-        found = sorted((at for at in free if keys[at] in choices), key=lambda at: choices.index(keys[at]))
-        if role == "time":
-            loose = "(timestamp|datetime|localtime|dateandtime).*|time(local|ms|s)|.*timestamp"
-            found = found or [at for at in free if re.fullmatch(loose, keys[at]) and "issue" not in keys[at]]
-            # Of two spellings of a time, the one that names its zone is the safer.
-            found = [at for at in found if keys[at] == keys[found[0]] and ZONE.search(headings[at])] or found
-        if found and role not in roles:
-            roles[role] = found[0]
-    if "time" not in roles and "date" in roles:
-        roles["time"] = roles.pop("date")
-    if roles.keys().isdisjoint(("time", "horizon")) and (indexes := set(words.INDEXES) & set(keys)):
-        roles["time"] = keys.index(min(indexes))
-    return roles
+    def _labels(self, free: dict[int, str], keys: Sequence[str], preamble: Sequence[str]) -> dict[int, Label]:
+        # In Home Assistant's history, the column `temperature` is a thermostat's set point.
+        is_history = {"entityid", "state"} <= set(keys)
+        labels = {}
+        for at, heading in free.items():
+            if label := self.labels.read(heading, preamble):
+                is_unit = heading != label.variable and _UNIT_OF.fullmatch(keys[at])
+                if label.rank > 0 or not (is_history or is_unit):
+                    labels[at] = label
+        return labels
 
+    def _nixtla(
+        self, free: dict[int, str], keys: Sequence[str], roles: Roles, labels: dict[int, Label]
+    ) -> list[tuple[int, str, float | None]]:
+        """The column, model and level of each forecast, in a table with a column for each model."""
+        options = self.options
+        has_own_values = "value" in roles and (keys[roles["value"][0]] != "y" or "value" in options.column)
+        if options.kind == "reading" or has_own_values or {"ds", "cutoff"}.isdisjoint(keys):
+            return []
+        place = {name: at for at, name in free.items() if at not in labels}
+        found = [(place[name], model, level) for name, model, level in nixtla_columns(tuple(place), "y")]
+        if found and labels:
+            # With target_col, cross-validation names the truth for its variable.
+            label, *more = labels.values()
+            if more or label.rank > 0 or "model" in roles or not {"uniqueid", "cutoff"} <= set(keys):
+                return []
+            if not options.variable:
+                raise InputError(
+                    f"{label.text!r} may be the truth and {found[0][1]!r} a model; if so give --variable "
+                    f"{label.variable}, else --column {label.variable}=HEADING"
+                )
+        return [(at, model, level) for at, model, level in found if level is None or 0 < level < 1]
 
-def _wide(
-    labels: dict[int, Label],
-    keys: Sequence[str],
-    unit: int | None,
-    label_reader: LabelReader,
-    has_sensor: bool,
-) -> list[ValueColumn]:
-    column_of = {label.text: column for column, label in labels.items()}
-    stems = {found[1]: column for column, key in enumerate(keys) if (found := _UNIT_OF.fullmatch(key))}
-    # `TempUnit` serves every column of temperatures.
-    shared = {label.variable: at for stem, at in stems.items() if (label := label_reader.read(stem))}
-    values = []
-    for label in label_reader.choose(list(labels.values()), has_sensor=has_sensor):
-        column = column_of[label.text]
-        own_unit = stems.get(words.squash(split_level(label.text)[0]), shared.get(label.variable, unit))
-        if unit is not None and keys[column + 1 : column + 2] == [keys[unit]]:
-            own_unit = column + 1  # the heading may repeat after each column of values
-        values.append(ValueColumn(column, label, label.level, unit_column=own_unit))
-    return values
+    def _wide(
+        self, labels: dict[int, Label], keys: Sequence[str], unit: int | None, has_sensor: bool
+    ) -> list[ValueColumn]:
+        column_of = {label.text: at for at, label in labels.items()}
+        stems = {found[1]: at for at, key in enumerate(keys) if (found := _UNIT_OF.fullmatch(key))}
+        # `TempUnit` serves every column of temperatures.
+        shared = {label.variable: at for stem, at in stems.items() if (label := self.labels.read(stem))}
+        values = []
+        for label in self.labels.choose(list(labels.values()), has_sensor=has_sensor):
+            column = column_of[label.text]
+            own_unit = stems.get(squash(split_suffix(label.text)[0]), shared.get(label.variable, unit))
+            if unit is not None and keys[column + 1 : column + 2] == [keys[unit]]:
+                own_unit = column + 1  # the heading may repeat after each column of values
+            values.append(ValueColumn(column, label, label.suffix, unit_column=own_unit))
+        return values

@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.arrays import has_value
 from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, wall_time
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
+from pipeline.decode.presets import PRESETS
 from pipeline.engine import Engine, Receipt
+from pipeline.files.checks import check_files
+from pipeline.files.forecast_rows import Blanks
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 from pipeline.files.progress import progress, tell
 from pipeline.files.reader import Batch, Reader
 from pipeline.files.tables import open_table
-from pipeline.settings import Settings
+from pipeline.settings import Pairing, Settings
 
 Add = Callable[[Readings | Forecasts], Receipt[Any]]
 Flags = Mapping[str, Sequence[str]]
@@ -29,11 +31,13 @@ def load_files(
     engine: Engine, readings: Sequence[Path], forecasts: Sequence[Path], flags: Flags
 ) -> list[str]:
     """Returns the remarks that it told. Afterwards the engine has at least one reading and one forecast."""
-    taken, remarks = feed(adding_to(engine), engine.settings, readings, forecasts, flags)
+    taken, logs = feed(adding_to(engine), engine.settings, readings, forecasts, flags)
+    for sensor in {x for _, log in logs for x in log.held_sensors if engine.settings.pairing == Pairing()}:
+        engine.set_pairing(sensor, PRESETS["reading"]["home-assistant"].pairing)
     for kind, count in taken.items():
         if not count:
             raise InputError(f"there is no {kind} to score in the files after --{kind}s")
-    return remarks
+    return [f"{path}: {remark}" for path, log in logs for remark in log.remarks()]
 
 
 def adding_to(engine: Engine, oldest: int = BEGINNING) -> Add:
@@ -53,50 +57,35 @@ def feed(
     flags: Flags,
     *,
     read_first: bool = False,
-) -> tuple[dict[Kind, int], list[str]]:
-    """Pass every batch of the files to `add`. Returns how many values of each kind it took, and the remarks.
+) -> tuple[dict[Kind, int], list[tuple[Path, FileLog]]]:
+    """Pass every batch of the files to `add`. Returns how many values of each kind it took, and the logs.
 
     With `read_first`, a file that cannot be read is found before anything has been added.
     """
     files: dict[Kind, Sequence[Path]] = {"reading": readings, "forecast": forecasts}
     options = {kind: ReadOptions.of(kind, settings, flags, len(paths) == 1) for kind, paths in files.items()}
-    sources: list[tuple[Kind, Path, FileLog, Iterable[Batch]]] = []
-    for kind, paths in files.items():
-        for path in paths:
-            if not path.exists():
-                raise InputError(f"{path}: there is no such file")
-            batches = _batches(path, options[kind], log := FileLog())
-            sources.append((kind, path, log, list(batches) if read_first else batches))
-
-    def check_columns() -> None:
-        """A misspelt --column would leave the guess that it was meant to overrule."""
-        seen = "\n".join(text for _, _, log, _ in sources for text in log.headings).casefold()
-        for role, name in (pair for kind in files if files[kind] for pair in options[kind].column.items()):
-            if name.strip().casefold() not in seen:
-                raise InputError(f"--column {role}: no file has {name!r}")
-        # A forecast that is scored against itself would be perfect.
-        truth = {path: found.value_headings for kind, path, found, _ in sources if kind == "reading"}
-        for kind, path, log, _ in sources:
-            if kind == "forecast" and (both := log.value_headings & truth.get(path, set())):
-                raise InputError(
-                    f"{path}: {min(both)!r} is read as both the reading and the forecast; "
-                    "give --column readings:ROLE=HEADING and --column forecasts:ROLE=HEADING"
-                )
-
+    logs = [(kind, path, FileLog()) for kind, paths in files.items() for path in paths]
+    for _, path, _ in logs:
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file")
+    sources: list[Iterable[Batch]] = [_batches(path, options[kind], log) for kind, path, log in logs]
     if read_first:
-        check_columns()
-    taken, remarks = dict.fromkeys(files, 0), []
-    for kind, path, log, found in sources:
+        sources = list(map(list, sources))
+        check_files(options, logs)
+    taken, blanks = dict.fromkeys(files, 0), Blanks()
+    for (kind, path, log), batches in zip(logs, sources, strict=True):
         with progress(f"Storing {path.name}") if read_first else nullcontext():
-            for batch in found:
-                receipt = add(batch.facts)
-                taken[kind] += int(receipt.accepted().sum())
-                _note_drops(batch, receipt, log)
-        for finding in [*log.notes.values(), *log.dropped()]:
-            remarks.append(f"{path}: {finding}")
-            tell(remarks[-1])
-    check_columns()
-    return taken, remarks
+            for facts, lines in batches:
+                batch = Batch(
+                    *blanks.take_from(facts, lines) if isinstance(facts, Forecasts) else (facts, lines)
+                )
+                taken[kind] += _taken(batch, add(batch.facts), log)
+        for remark in log.remarks():
+            tell(f"{path}: {remark}")
+    check_files(options, logs)
+    # Last, so that a value in another row stands.
+    taken["forecast"] += sum(int(add(facts).accepted().sum()) for facts in blanks.due())
+    return taken, [(path, log) for _, path, log in logs]
 
 
 def _batches(path: Path, options: ReadOptions, log: FileLog) -> Iterator[Batch]:
@@ -119,12 +108,14 @@ def _batches(path: Path, options: ReadOptions, log: FileLog) -> Iterator[Batch]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _note_drops(batch: Batch, receipt: Receipt[Any], log: FileLog) -> None:
+def _taken(batch: Batch, receipt: Receipt[Any], log: FileLog) -> int:
+    """The number of values. Those that were dropped go in the log."""
     for reason, counts in receipt.dropped.items():
         rows = np.flatnonzero(counts)
         if isinstance(batch.facts, Forecasts):
             # A receipt counts by run; the lines are those of the points that lost a value.
             rows = batch.facts.points_of(rows)
-            lost = np.where(np.isnan(receipt.batch.values[..., rows]), batch.facts.values[..., rows], np.nan)
-            rows = rows[has_value(lost.reshape(-1, len(rows)))]
+            lost = np.isnan(receipt.batch.values[:, rows]) & ~np.isnan(batch.facts.values[:, rows])
+            rows = rows[lost.any(axis=0)]
         log.drop(reason, batch.lines[rows], count=int(counts.sum()))
+    return int(receipt.accepted().sum())

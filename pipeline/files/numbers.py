@@ -1,27 +1,29 @@
 """Columns of numbers, as locales and spreadsheets write them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pipeline.core.arrays import Floats, Ints
+from pipeline.core.facts import NO_VALUE
 
 _NUMBER_AND_UNIT = (
     r"^(?<number>[+-]?[\d.,' ]*\d\.?(?:[eE][+-]?\d+)?|(?i:[+-]?(?:nan|inf|infinity)))\s*(?<unit>\D*)$"
 )
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 """A thousand and more, or a little over one."""
+_CODED = r"^[+-]?0\d{2,},"
+"""A field of fixed width with a code after it, as in NOAA's +0150,1."""
 _GROUPED = {
     "point": r"^[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?$",
     "comma": r"^[+-]?[1-9]\d{0,2}([.' ]\d{3})+(,\d+)?$",
 }
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(NamedTuple):
     values: Floats
-    """NaN where there is none; infinity where the cell says NaN or infinity."""
+    """NaN where there is none; infinity where the cell says NaN or infinity; NO_VALUE if unavailable."""
     bad: Ints
     """The rows whose cell is neither empty nor a number."""
     units: pl.Series | None = None
@@ -77,10 +79,12 @@ def parse_numbers(cells: pl.Series, mark: str | None) -> Numbers:
 
 def _respell(cells: pl.Series, mark: str | None) -> pl.DataFrame:
     text = cells.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-", literal=True)
-    number = pl.col("number")
+    text, number = text.str.replace("(?i)^(unavailable|unknown)$", str(NO_VALUE)), pl.col("number")
     is_grouped = pl.lit(True) if mark == "point" else ~number.str.contains(_EITHER)
     plain = (
-        pl.when(number.str.contains(_GROUPED["point"]) & is_grouped)
+        pl.when(number.str.contains(_CODED))
+        .then(None)
+        .when(number.str.contains(_GROUPED["point"]) & is_grouped)
         .then(number.str.replace_all("[,' ]", ""))
         .when(number.str.contains(_GROUPED["comma"]) & ~number.str.contains(_EITHER))
         .then(number.str.replace_all("[.' ]", ""))

@@ -1,28 +1,32 @@
 """From a file to batches of readings or forecasts. Whatever is left out is in the log."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pipeline.core.arrays import Bools, Floats, Ints, has_value
+from pipeline.core.arrays import Bools, Ints, has_value
 from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import HOUR
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
-from pipeline.files import words
-from pipeline.files.checks import RowChecks
-from pipeline.files.chunk import Chunk, Guide
-from pipeline.files.labels import Label, LabelReader
-from pipeline.files.layout import TableLayout, ValueColumn, lay_out
-from pipeline.files.log import FileLog, listing, quoted
+from pipeline.core.text import listing, quoted
+from pipeline.files.checks import check_sensors
+from pipeline.files.forecast_rows import mean_of_members
+from pipeline.files.labels import Label, RowLabels, describe
+from pipeline.files.layout import Chunk, LayoutFinder, TableLayout, ValueColumn
+from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
-from pipeline.files.row_times import RowTimes, TimeReader
+from pipeline.files.row_times import TimeReader
 from pipeline.files.tables import TableFile
-from pipeline.files.values import RowLabels, ValueReader
+from pipeline.files.values import ValueReader
 from pipeline.report.csv_text import unguard
+
+_NAMES = ("model", "sensor", "variable", "version", "member")
 
 
 class Batch(NamedTuple):
@@ -35,172 +39,137 @@ class Reader:
     def __init__(self, table: TableFile, name: str, options: ReadOptions, log: FileLog) -> None:
         """`name` is the model's, if neither the file nor the options give one."""
         self._table, self._name, self._options, self._log = table, name, options, log
-        self._variables = list(options.settings.variables)
-        label_reader = LabelReader(options)
-        values = f"value,state,y,{words.VALUE_OF_KIND[options.kind]}".split(",")
-        self._guide = Guide(
-            partial(lay_out, options=options, label_reader=label_reader),
-            lru_cache(1024)(lambda key: key in values or bool(label_reader.read(key))),
-        )
-        self._value_reader = ValueReader(options, label_reader, log)
-        self._time_reader = TimeReader(options, log, lambda: table.chunks(self._guide, FileLog()))
-        self._checks = RowChecks(options)
-        self._held: list[Chunk] = []
+        self._finder = LayoutFinder(options)
+        self._value_reader = ValueReader(options, self._finder.labels.vocabulary, log)
+        self._time_reader = TimeReader(options, log, self._again)
+        self._row_labels = RowLabels(self._finder.labels, options, log)
+        self._identifiers: dict[tuple[object, ...], str] = {}
 
     def __iter__(self) -> Iterator[Batch]:
-        layout, is_empty = None, True
-        for chunk in self._table.chunks(self._guide, self._log):
+        layout, members, is_empty = None, list[Batch](), True
+        for chunk in self._chunks():
             if chunk.layout is not layout:
                 self._describe(layout := chunk.layout)
-            for batch in self._read(chunk):
-                is_empty = False
-                yield batch
-        if self._held:
-            cells = pl.concat([chunk.cells for chunk in self._held], how="diagonal_relaxed")
-            lines = np.concatenate([chunk.lines for chunk in self._held])
-            for batch in self._read(replace(self._held[-1], cells=cells, lines=lines), is_held=True):
-                is_empty = False
-                yield batch
+            parts = list(self._read(chunk))
+            is_empty &= not parts
+            if "member" in layout.roles or any(column.suffix.member for column in layout.values):
+                members += parts
+            elif parts:
+                yield _joined(parts)
+        if members and isinstance((whole := _joined(members)).facts, Forecasts):
+            self._log.notes["members"] = "took the mean of the ensemble's members"
+            yield Batch(*mean_of_members(whole.facts, whole.lines))
         if is_empty and (fault := next(self._log.dropped(), None)):
-            raise InputError(f"nothing in it can be read: {fault}")
-        if is_empty and (unknown := self._value_reader.passed_over):
-            first, has_labels = self._variables[0], layout and "variable" in layout.roles
+            remedy = "; give --time-format, or --column time=HEADING+HEADING" * ("is not a time" in fault)
+            raise InputError(f"nothing in it can be read: {fault}{remedy}")
+        if is_empty and (unknown := self._row_labels.passed_over):
+            first, has_labels = (
+                next(iter(self._options.settings.variables)),
+                layout and "variable" in layout.roles,
+            )
             remedy = ("" if has_labels else f"--variable {first}, or ") + f"--column {first}=NAME"
             raise InputError(f"cannot tell the variable of {listing(unknown)}; give {remedy}")
 
+    def _again(self) -> Iterator[Chunk]:
+        return self._table.chunks(self._finder, FileLog())
+
+    def _chunks(self) -> Iterator[Chunk]:
+        """None is empty, and none ends in the hour that the clocks repeat."""
+        chunks = (chunk for chunk in self._table.chunks(self._finder, self._log) if len(chunk.lines))
+        for chunk in chunks:
+            while self._time_reader.ends_in_repeated_hour(chunk) and (more := next(chunks, None)):
+                cells = pl.concat([chunk.cells, more.cells], how="diagonal_relaxed")
+                chunk = replace(more, cells=cells, lines=np.append(chunk.lines, more.lines))
+            yield chunk
+
     def _describe(self, layout: TableLayout) -> None:
-        used = set(layout.used)
-        unused = [heading for column, heading in enumerate(layout.headings) if heading and column not in used]
-        self._value_reader.describe([column.label for column in layout.values if column.label], unused)
-        self._log.headings.update(layout.headings)
+        headings, log, unused = layout.header.headings, self._log, layout.unused
+        describe([x.label for x in layout.values if x.label], [headings[at] for at in unused], log)
+        numeric = [headings[at] for at in unused if layout.header.has_cell(at, r"[+-]?\d+([.,]\d+)? ?\D*$")]
+        log.unread = [heading for heading in numeric if not self._finder.is_value(heading)]
+        log.headings.update(headings)
         if "variable" not in layout.roles:
-            self._log.value_headings.update(layout.headings[column.column] for column in layout.values)
+            log.value_headings.update(headings[column.column] for column in layout.values)
         has_model = "model" in layout.roles or self._options.model or layout.values[0].model
         if self._options.kind == "forecast" and not has_model:
-            self._log.notes["model"] = f"called the model {quoted(self._name)}; --model renames it"
+            log.notes["model"] = f"called the model {quoted(self._name)}; --model renames it"
 
-    def _read(self, chunk: Chunk, *, is_held: bool = False) -> Iterator[Batch]:
-        roles = chunk.layout.roles
-        names: dict[str, Names] = {
-            role: self._names(chunk, role)
-            for role in ("model", "sensor", "version", "variable")
-            if role in roles
-        }
-        if not len(chunk.lines):
-            return
-        wanted = self._filled(chunk)
-        for role in ("sensor", "model", "variable"):
-            if role in names and "" in names[role].texts:
-                nameless = wanted & (names[role].codes == names[role].texts.index(""))
-                self._log.drop(Reason.NO_NAME, chunk.lines[nameless], f"no {role}")
-                wanted &= ~nameless
-        series = [column.codes for column in names.values()]
-        labels = None if chunk.layout.values[0].label else self._label_rows(names, len(wanted))
-        if labels:
-            wanted &= np.array([label is not None for label in labels.labels])[labels.codes]
-        times = self._time_reader.read(chunk, wanted, series if is_held else None)
-        self._checks.check_sensors(chunk, times.good)
-        if not self._time_reader.has_clock:
-            self._checks.check_dates(chunk, times.good, [times.time, times.issued, *series])
-        if times.held.any():
-            self._held.append(
-                replace(chunk, cells=chunk.cells.filter(times.held), lines=chunk.lines[times.held])
+    def _read(self, chunk: Chunk) -> Iterator[Batch]:
+        """A batch for each model, sensor, member and lead that has columns of its own."""
+        layout, options, size = chunk.layout, self._options, len(chunk.lines)
+        names = {role: _names(chunk, role) for role in _NAMES if role in layout.roles}
+        good, series = _filled(chunk), [column.codes for column in names.values()]
+        for role in (role for role in _NAMES[:3] if role in names and "" in names[role].texts):
+            nameless = good & (names[role].codes == names[role].texts.index(""))
+            self._log.drop(Reason.NO_NAME, chunk.lines[nameless], f"no {role}")
+            good &= ~nameless
+        has_sensors = "sensor" in names and (layout.values[0].label or "variable" in names)
+        if (
+            has_sensors
+            and options.sensor
+            and options.sensor not in names["sensor"].texts
+            and self._is_renamed
+        ):
+            names["sensor"] = Names.repeat(options.sensor, size)
+        rows_of: dict[Label, Bools] = {}
+        if not layout.values[0].label:
+            rows_of = self._row_labels.read(names, size)
+            good &= np.any(list(rows_of.values()), axis=0)
+        time, issued, step = self._time_reader.read(chunk, good, series)
+        check_sensors(chunk, good, self._identifiers)
+        late = chunk.matches("late", "(?i)^(true|1)$") if "late" in layout.roles else None
+
+        groups = defaultdict[tuple[str | None, str | None, str, int], list[ValueColumn]](list)
+        for one in layout.values:
+            groups[one.model, one.label and one.label.sensor, one.suffix.member, one.suffix.lead].append(one)
+        for (model, sensor, _, lead), columns in groups.items():
+            sensors = Names.repeat(sensor, size) if sensor else names["sensor"]
+            sensors = sensors.renamed([options.alias.get(text, text) for text in sensors.texts])
+            values, levels = self._value_reader.read(chunk, columns, rows_of, good)
+            if not (kept := has_value(values[0])).any():
+                continue
+            if options.kind == "reading":
+                if layout.is_history:
+                    self._log.held_sensors.update(sensors.texts)
+                yield Batch(Readings(sensors, time, values[0]).with_values(values[0]), chunk.lines[kept])
+                continue
+            models = names.get("model") or Names.repeat(model or options.model or self._name, size)
+            issued, step = (time - lead, np.full(size, HOUR)) if lead else (issued, step)
+            optional = levels, step, names.get("version"), late
+            points = Forecasts.of_points(models, sensors, issued, time, values, *optional)
+            yield Batch(points.select_points(kept), chunk.lines[kept])
+
+    @cached_property
+    def _is_renamed(self) -> bool:
+        """Whether --sensor holds for a file with a column of sensors: it does if they are all the same."""
+        found: set[str] = set()
+        for chunk in self._again() if self._options.alone else ():
+            if len(found := found | {*_names(chunk, "sensor").texts} - {""}) > 1:
+                break
+        if len(found) == 1:
+            self._log.notes["sensor"] = (
+                f"called {listing([*found])} {quoted(self._options.sensor)}, by --sensor"
             )
-
-        groups: dict[tuple[str | None, str], list[ValueColumn]] = {}
-        for column in chunk.layout.values:
-            groups.setdefault((column.model, column.label.sensor if column.label else ""), []).append(column)
-        parts = []
-        for (model, sensor), columns in groups.items():
-            own = {"model": _same(model or self._options.model or self._name, len(wanted))} | names
-            if sensor:
-                own["sensor"] = _same(sensor, len(wanted))
-            if "sensor" in own and self._options.alias:
-                own["sensor"] = _renamed(
-                    own["sensor"], [self._options.alias.get(x, x) for x in own["sensor"].texts]
-                )
-            levels = sorted({column.level for column in columns if column.level})
-            values = self._values(chunk, columns, levels, labels, times.good)
-            if (keep := has_value(values[0])).any():
-                parts.append(self._batch(own, times, values, levels, chunk.lines, keep))
-        if len(parts) > 1:
-            facts = type(parts[0].facts).join([part.facts for part in parts])  # type: ignore[misc]
-            parts = [Batch(facts, np.concatenate([part.lines for part in parts]))]
-        yield from parts
-
-    def _filled(self, chunk: Chunk) -> Bools:
-        """The rows that have a value. The others say nothing, whatever else is wrong with them."""
-        filled = pl.any_horizontal(pl.col(str(column.column)).is_not_null() for column in chunk.layout.values)
-        return chunk.cells.select(filled).to_series().to_numpy(writable=True)
-
-    def _label_rows(self, names: dict[str, Names], size: int) -> RowLabels:
-        """Also puts the sensors that the labels name among `names`."""
-        are_sensors = "variable" not in names and "sensor" in names
-        if are_sensors or "variable" in names:
-            texts = names.pop("sensor" if are_sensors else "variable")
-        elif self._options.variable:
-            texts = _same(self._options.variable, size)
-        else:
-            raise InputError(f"it does not name its variable; give --variable, such as {self._variables[0]}")
-        found = self._value_reader.label_rows(texts, has_sensor="sensor" in names, are_sensors=are_sensors)
-        if "sensor" not in names:
-            sensors = [label.sensor if label else "" for label in found.labels]
-            names["sensor"] = _renamed(Names(sensors, found.codes), sensors)
-        return found
-
-    def _values(
-        self,
-        chunk: Chunk,
-        columns: list[ValueColumn],
-        levels: list[float],
-        labels: RowLabels | None,
-        good: Bools,
-    ) -> Floats:
-        values = np.full((1 + len(levels), len(self._variables), len(good)), np.nan)
-        for column in columns:
-            layer = values[0 if column.level is None else 1 + levels.index(column.level)]
-            if column.label:
-                layer[self._variables.index(column.label.variable)] = self._value_reader.read(
-                    chunk, column, column.label, good
-                )
-            elif labels:
-                kinds = [label and Label("", label.variable, unit=label.unit) for label in labels.labels]
-                for kind in filter(None, dict.fromkeys(kinds)):
-                    rows = good & np.array([other == kind for other in kinds])[labels.codes]
-                    found = self._value_reader.read(chunk, column, kind, rows)
-                    np.copyto(layer[self._variables.index(kind.variable)], found, where=rows)
-        return values
-
-    def _batch(
-        self,
-        names: dict[str, Names],
-        times: RowTimes,
-        values: Floats,
-        levels: list[float],
-        lines: Ints,
-        keep: Bools,
-    ) -> Batch:
-        rows = slice(None) if keep.all() else keep
-        sensor, time, values = names["sensor"][rows], times.time[rows], values[:, :, rows]
-        if self._options.kind == "reading":
-            return Batch(Readings(sensor, time, values[0]), lines[rows])
-        version = names["version"][rows] if "version" in names else None
-        columns = names["model"][rows], sensor, times.issued[rows], time, values
-        return Batch(Forecasts.of_points(*columns, tuple(levels), times.step[rows], version), lines[rows])
-
-    def _names(self, chunk: Chunk, role: str) -> Names:
-        runs = chunk[chunk.layout.roles[role]].cast(pl.String).fill_null("").rle().struct.unnest()
-        distinct = runs["value"].unique(maintain_order=True)
-        codes = runs["value"].cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-        texts = list(map(unguard, distinct)) if chunk.separator else distinct.to_list()
-        return _renamed(Names(texts, codes.repeat(runs["len"].to_numpy())), texts)
+        return len(found) == 1
 
 
-def _same(name: str, size: int) -> Names:
-    return Names([name], np.zeros(size, np.int64))
+def _filled(chunk: Chunk) -> Bools:
+    """The rows that have a value, or should. The others say nothing, whatever else is wrong with them."""
+    filled = pl.any_horizontal(pl.col(str(column.column)).is_not_null() for column in chunk.layout.values)
+    stamps = [str(at) for role in ("issued", "time") for at in chunk.layout.roles.get(role, ())]
+    if stamps and chunk.layout.blanks_are_due:
+        filled |= pl.all_horizontal(pl.col(stamps).is_not_null())
+    return chunk.cells.select(filled).to_series().to_numpy(writable=True)
 
 
-def _renamed(names: Names, texts: list[str]) -> Names:
-    """With a new text for each old one; those that become equal are merged."""
-    new = Names.of(texts)
-    return Names(new.texts, names.codes if len(new.texts) == len(texts) else new.codes[names.codes])
+def _joined(parts: Sequence[Batch]) -> Batch:
+    facts = type(parts[0].facts).join([part.facts for part in parts])  # type: ignore[misc]
+    return Batch(facts, np.concatenate([part.lines for part in parts]))
+
+
+def _names(chunk: Chunk, role: str) -> Names:
+    runs = chunk[role].cast(pl.String).fill_null("").rle().struct.unnest()
+    distinct = runs["value"].unique(maintain_order=True)
+    codes = runs["value"].cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+    texts = list(map(unguard, distinct)) if chunk.separator else distinct.to_list()
+    return Names(texts, codes.repeat(runs["len"].to_numpy())).renamed(texts)

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.core.clock import format_time
+from pipeline.core.text import listing
 from pipeline.engine import Engine, Report
-from pipeline.files.log import listing
 from pipeline.files.progress import tell
-from pipeline.files.words import squash
+from pipeline.files.roles import squash
 from pipeline.insight import Diagnosis
 from pipeline.insight.diagnosis import TOLERANCE_REMEDY, worded
 from pipeline.insight.results import Cause

@@ -1,115 +1,90 @@
 """The times of a file's rows, in UTC: its time columns, their zone and the order of day and month."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pipeline.core.arrays import Bools, Ints
-from pipeline.core.clock import DAY, SECOND
+from pipeline.core.clock import DAY, HOUR, MINUTE, SECOND
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
+from pipeline.core.text import listing, quoted
 from pipeline.core.timestamps import LATEST, parse_step
-from pipeline.files import words
-from pipeline.files.chunk import Chunk
-from pipeline.files.layout import ZONE, no_time_column
-from pipeline.files.log import FileLog, listing, quoted
-from pipeline.files.options import ReadOptions, Zone, zone_named
-from pipeline.files.times import SHORT_DATE, TimeParser, settle_date_order
-from pipeline.files.zones import passes, to_utc
+from pipeline.files.layout import Chunk
+from pipeline.files.log import FileLog
+from pipeline.files.options import ReadOptions
+from pipeline.files.times import SHORT_DATE, Stamps, settle_date_order
+from pipeline.files.zones import TELLS_OF_ZONE, UNCLEAR_ZONE, Zone, agreed_zone, passes, to_utc, zone_in
 
-_UNCLEAR_ZONE = re.compile(
-    r"\b(?:[A-Z]{1,2}[SD]T|[CEMW]E[SD]?[TZ])\b|(?i:UTC|GMT)(?:[_ ]?\d|_?[+-]?\d+[_.]\d)"
-)
-"""An abbreviation, which may or may not follow summer time, or an offset that has lost its sign."""
-_LAST_ROW_NUMBER = 10**8 * SECOND
-"""As a Unix time this is 1973, so a smaller index counts rows."""
-
-
-class RowTimes(NamedTuple):
-    time: Ints
-    issued: Ints
-    step: Ints
-    good: Bools
-    held: Bools
-    """Rows in a repeated hour. They can only be told apart once all of them have been seen."""
+_DATE_PATTERN = re.compile(r"(?i)(?<![a-z])(dd?|mm?|yy(?:yy)?)[./-](dd?|mm?)[./-](dd?|yy(?:yy)?)(?![a-z])")
+_NO_YEAR = r"^\s*(\d\d?)([./-])(\d\d?)\.?(\s+\d\d?:|\s*$)"
+_LEAD_UNITS = {"hour": HOUR, "minute": MINUTE, "day": DAY}
 
 
 class TimeReader:
     def __init__(self, options: ReadOptions, log: FileLog, again: Callable[[], Iterator[Chunk]]) -> None:
         """`again` reads the file once more, which is needed only to settle the order of day and month."""
         self._options, self._log, self._again = options, log, again
-        date_order = cache(self._date_order)
-        self._parsers = {role: TimeParser(date_order) for role in ("issued", "time")}
-        self._direction = dict.fromkeys(self._parsers, 0)
-        self.has_clock = False
-        """Whether any time so far was more than a date."""
+        self._date_order = cache(self._find_date_order)
+        self._direction = Counter[str]()
+        """By role: how many more times the rows went forward than back."""
 
-    def read(self, chunk: Chunk, wanted: Bools, series: Sequence[Ints] | None) -> RowTimes:
-        """`series` tells which rows belong together; it is given when the chunk is all the held rows."""
-        good, held = wanted.copy(), np.zeros_like(wanted)
-        step = self._steps(chunk)
-        issued = np.zeros(len(good), np.int64)
-        if "issued" in chunk.layout.roles:
-            issued = self._column(chunk, "issued", good, held, series, None)
-        time = self._valid(chunk, good, held, series, issued, step)
-        if "step" in chunk.layout.roles and (fault := _step_fault(chunk, step, time - issued, good)):
-            self._log.notes["step"] = f"took the step from the times, because the column 'step' {fault}"
+    def read(self, chunk: Chunk, good: Bools, series: Sequence[Ints]) -> tuple[Ints, Ints, Ints]:
+        """The time, the time of issue and the step. Clears `good` where one is bad.
+
+        `series` tells which rows belong together.
+        """
+        roles, step = chunk.layout.roles, self._steps(chunk)
+        lead = self._leads(chunk, step)
+        has_issue = "issued" in roles or bool(self._options.issued and self._options.kind == "forecast")
+        issued = self._column(chunk, "issued", good, series) if has_issue else None
+        # A row that has no time is valid a lead after its issue.
+        by_lead = chunk["time"].is_null().to_numpy() if "time" in roles else np.ones_like(good)
+        by_lead = by_lead & has_issue & (lead > 0 if "time" in roles else True)
+        if "horizon" in roles:
+            self._drop(
+                chunk, good, (lead < 0) & (by_lead | (not has_issue)), "horizon", "has no step or is none"
+            )
+        time = lead if issued is None else issued + lead
+        if "time" in roles:
+            stamped = good & ~by_lead
+            time = np.where(by_lead, time, self._column(chunk, "time", stamped, series, issued))
+            good &= stamped | by_lead
+        issued = time - lead if issued is None else issued
+        if {"step", "time"} <= roles.keys() and _is_no_step(chunk["step"], step[good], (time - issued)[good]):
+            self._log.notes["step"] = "took the step from the times: 'step' counts points or holds the lead"
             step = np.zeros_like(step)
-        return RowTimes(time, issued, step, good & ~held, good & held)
+        return time, issued, step
 
-    def _valid(
-        self, chunk: Chunk, good: Bools, held: Bools, series: Sequence[Ints] | None, issued: Ints, step: Ints
-    ) -> Ints:
-        roles = chunk.layout.roles
-        time, by_horizon = np.zeros_like(issued), np.zeros_like(good)
-        if "horizon" in roles and "step" in roles:
-            cells = chunk[roles["horizon"]]
-            lead = cells.cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy() * step
-            by_horizon = chunk[roles["time"]].is_null().to_numpy() if "time" in roles else ~by_horizon
-            usable = (step > 0) & (np.abs(lead) < LATEST)
-            self._drop(chunk, good, by_horizon & ~usable, cells, "is no horizon, or has no step")
-            time = issued + np.where(usable, lead, 0).round().astype(np.int64)
-        if "time" not in roles:
-            return time
-        stamped = good & ~by_horizon
-        stamps = self._column(chunk, "time", stamped, held, series, issued if "issued" in roles else None)
-        good &= stamped | by_horizon
-        return np.where(by_horizon, time, stamps)
+    def ends_in_repeated_hour(self, chunk: Chunk) -> bool:
+        """If so, the next chunk is needed to tell the two passes of that hour apart."""
+        for role in chunk.layout.roles.keys() & ("issued", "time"):
+            stamps = Stamps(self._cells(chunk, role).tail(1), self._date_order, self._options.time_format)
+            if stamps.local.any() and np.not_equal(*to_utc(stamps.time, self._zone(chunk, role))[:2]).any():
+                return True
+        return False
 
     def _column(
-        self,
-        chunk: Chunk,
-        role: str,
-        good: Bools,
-        held: Bools,
-        series: Sequence[Ints] | None,
-        issued: Ints | None,
+        self, chunk: Chunk, role: str, good: Bools, series: Sequence[Ints], issued: Ints | None = None
     ) -> Ints:
-        cells = _cells(chunk, role)
         # Neighbouring rows often share a time, and a time of issue nearly always.
-        runs = cells.rle().struct.unnest()
-        sizes = runs["len"].to_numpy()
-        time, known, local = self._parsers[role].parse(runs["value"]).repeat(sizes)
-        is_index = words.squash(chunk.layout.headings[chunk.layout.roles[role]]) in words.INDEXES
-        if is_index and good.any() and time.max() < _LAST_ROW_NUMBER:
-            raise no_time_column(chunk.layout.headings)
-        self._drop(chunk, good, ~known, cells, "is not a time")
-        if role == "time" and not self.has_clock:
-            self.has_clock = bool((known & ~(local & (time % DAY == 0))).any())
-        if not local.any():
+        runs = self._cells(chunk, role).rle().struct.unnest()
+        stamps, sizes = (
+            Stamps(runs["value"], self._date_order, self._options.time_format),
+            runs["len"].to_numpy(),
+        )
+        time, known, local = stamps.time.repeat(sizes), stamps.known.repeat(sizes), stamps.local.repeat(sizes)
+        self._drop(chunk, good, ~known, role, "is not a time")
+        if not (local & good).any():
             return time
-        zone = self._zone(chunk, role)
-        first, last, exists = to_utc(time, zone)
-        self._drop(chunk, good, local & ~exists, cells, f"was skipped by the clocks of {zone}")
-        twice = good & local & (first != last)
-        if series is None:
-            self._direction[role] += int(np.sign(np.diff(time[known])).sum())
-            held |= twice
-        elif twice.any():
+        first, last, exists = to_utc(time, zone := self._zone(chunk, role))
+        self._drop(chunk, good, local & ~exists, role, f"was skipped by the clocks of {zone}")
+        self._direction[role] += int(np.sign(np.diff(time[known])).sum())
+        if (twice := good & local & (first != last)).any():
             keys = [key[twice] for key in (series if issued is None else [*series, issued])]
             second, turns = np.zeros_like(good), np.ones_like(time)
             rising = self._direction[role] >= 0
@@ -117,15 +92,26 @@ class TimeReader:
             if issued is not None:
                 # A forecast that meets the hour once is in its first pass, unless that was over at its issue.
                 second, turns = np.where(turns == 0, first <= issued, second), np.maximum(turns, 1)
-            self._drop(chunk, good, turns != 1, cells, f"happened twice in {zone}, and no order tells which")
+            self._drop(chunk, good, turns != 1, role, f"happened twice in {zone}, and no order tells which")
             first = np.where(second, last, first)
         return np.where(local, first, time)
+
+    def _cells(self, chunk: Chunk, role: str) -> pl.Series:
+        if role not in chunk.layout.roles:
+            return pl.repeat(self._options.issued, len(chunk.lines), eager=True)
+        if (
+            role == "horizon"
+            or not (cells := chunk[role]).head(1).cast(pl.String).str.contains(_NO_YEAR).any()
+        ):
+            return chunk[role]
+        if not (year := self._options.year):
+            raise InputError(f"its time {quoted(cells[0])} has no year; give it with --year YYYY")
+        return cells.cast(pl.String).str.replace(_NO_YEAR, "${1}${2}${3}${2}" + year + "${4}")
 
     def _steps(self, chunk: Chunk) -> Ints:
         if "step" not in chunk.layout.roles:
             return np.zeros(len(chunk.lines), np.int64)
-        cells = chunk[chunk.layout.roles["step"]]
-        if isinstance(cells.dtype, pl.Duration):
+        if isinstance((cells := chunk["step"]).dtype, pl.Duration):
             return cells.dt.total_milliseconds().fill_null(0).clip(0).to_numpy()
         cells = cells.cast(pl.String).fill_null("")
         lengths = {text: parse_step(text) for text in cells.unique()}
@@ -133,83 +119,69 @@ class TimeReader:
             self._log.notes["step"] = f"passed over the step {listing(unread)}; write seconds, or as 5m"
         return cells.replace_strict(lengths, return_dtype=pl.Int64).to_numpy()
 
+    def _leads(self, chunk: Chunk, step: Ints) -> Ints:
+        """Negative where there is none. A horizon counts steps, or the unit that its heading names."""
+        if self._options.lead or "horizon" not in chunk.layout.roles:
+            return np.full(len(step), self._options.lead or -1)
+        heading = chunk.layout.heading("horizon").lower()
+        unit = next((length for name, length in _LEAD_UNITS.items() if name in heading), step)
+        lead = chunk.text("horizon").cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy() * unit
+        return np.where((np.abs(lead) < LATEST) & (unit > 0), lead, -1).round().astype(np.int64)
+
     def _zone(self, chunk: Chunk, role: str) -> Zone:
-        headings, roles = chunk.layout.headings, chunk.layout.roles
-        heading = " ".join(headings[roles[name]] for name in (role, "date") if name in roles)
-        heading = heading.replace("\u2212", "-")
-        is_unclear = bool(_UNCLEAR_ZONE.search(heading))
-        if (
-            (found := ZONE.search(heading))
-            and not is_unclear
-            and (zone := zone_named(found[0].strip())) is not None
-        ):
-            return zone
-        if self._options.timezone is not None:
-            return self._options.timezone
-        clues = [heading] * is_unclear
-        clues += [name for name in headings if words.squash(name) in words.ZONE_COLUMNS]
-        clues += [
-            line.strip() for line in chunk.preamble if re.search(r"(?i)time.?zone|(UTC|GMT) ?[+-]\d", line)
-        ]
+        options, layout, heading = self._options, chunk.layout, chunk.layout.heading(role)
+        flag, is_plain = f"--timezone {options.kind}s:ZONE", not UNCLEAR_ZONE.search(heading)
+        clues = [heading] if zone_in(heading) is not None or not is_plain else []
+        if "zone" in layout.roles and not clues:
+            clues = [f"{layout.heading('zone')}: {cell}" for cell in chunk["zone"].drop_nulls().unique()[:9]]
+        clues += filter(TELLS_OF_ZONE.search, layout.header.preamble)
+        stated = {quoted(clue): zone for clue in clues if (zone := zone_in(clue)) is not None}
+        if is_plain and list(stated) == [quoted(heading)]:
+            return stated[quoted(heading)]
+        if options.timezone is not None and (not stated or "timezone" in options.aimed):
+            return options.timezone
+        if stated:
+            self._log.notes["zone"] = f"took the zone from {listing(list(stated), 2, str)}"
+            return agreed_zone(stated | {"--timezone": options.timezone}, flag)
         if clues:
-            raise InputError(
-                f"its times carry no zone, though {quoted(clues[0])} tells of one; give --timezone"
-            )
-        name = self._options.settings.timezone
+            raise InputError(f"its times carry no zone, though {quoted(clues[0])} tells of one; give {flag}")
+        name = options.settings.timezone
         self._log.notes["zone"] = f"read times without a zone as {name}; --timezone sets another"
         return 0 if name == "UTC" else name
 
-    def _date_order(self) -> str:
-        if self._options.date_order:
-            return self._options.date_order
-        dates: set[str] = set()
-        rows = 0
-        for chunk in self._again():
+    def _find_date_order(self) -> str:
+        given = self._options.date_order
+        dates, rows, stated = set[str](), 0, dict[str, str]()
+        for chunk in () if given and "date_order" in self._options.aimed else self._again():
             rows += len(chunk.lines)
-            for role in self._parsers.keys() & chunk.layout.roles.keys():
+            for role in chunk.layout.roles.keys() & ("issued", "time"):
                 dates.update(
-                    _cells(chunk, role).cast(pl.String).str.extract(SHORT_DATE).drop_nulls().unique()
+                    self._cells(chunk, role).cast(pl.String).str.extract(SHORT_DATE).drop_nulls().unique()
                 )
-        order = settle_date_order(dates, rows)
-        self._log.notes["dates"] = f"read dates in the order {order}; --date-order sets another"
+                found = map(_DATE_PATTERN.search, (chunk.layout.heading(role), *chunk.layout.header.preamble))
+                stated |= {"".join(x[0] for x in one.groups()).lower(): one[0] for one in found if one}
+            if given or stated:
+                break
+        if len(stated := stated | ({given: f"--date-order {given}"} if given else {})) > 1:
+            remedy = f"choose with --date-order {self._options.kind}s:ORDER"
+            raise InputError(f"{' and '.join(stated.values())} state different orders; {remedy}")
+        order = next(iter(stated), None) or settle_date_order(dates, rows)
+        if not given:
+            self._log.notes["dates"] = f"read dates in the order {order}; --date-order sets another"
         return order
 
-    def _drop(self, chunk: Chunk, good: Bools, bad: Bools, cells: pl.Series, fault: str) -> None:
-        rows = np.flatnonzero(good & bad)
-        self._log.drop(
-            Reason.BAD_TIME, chunk.lines[rows], lambda at: f"{quoted(cells[int(rows[at])])} {fault}"
-        )
-        good[rows] = False
+    def _drop(self, chunk: Chunk, good: Bools, bad: Bools, role: str, fault: str) -> None:
+        if len(rows := np.flatnonzero(good & bad)):
+            cells = self._cells(chunk, role).gather(rows)
+            self._log.drop(Reason.BAD_TIME, chunk.lines[rows], lambda at: f"{quoted(cells[at])} {fault}")
+            good[rows] = False
 
 
-def _step_fault(chunk: Chunk, step: Ints, lead: Ints, good: Bools) -> str | None:
+def _is_no_step(cells: pl.Series, step: Ints, lead: Ints) -> bool:
     """Other programs have a column `step` too, for a point's number or its lead."""
-    rows = good & (step > 0) & (lead > 0)
-    if "time" not in chunk.layout.roles or not rows.any():
-        return None
-    cells, step, lead = chunk[chunk.layout.roles["step"]].filter(rows), step[rows], lead[rows]
-    if isinstance(cells.dtype, pl.Duration):
-        return "holds the lead" if (step == lead).all() and np.ptp(step) else None
-    if cells.unique().cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False).has_nulls():
-        return None
-    is_count = (step == SECOND).any() and (step == 2 * SECOND).any()
-    return "is not in seconds" if is_count or (lead >= 60 * step).all() else None
-
-
-def _cells(chunk: Chunk, role: str) -> pl.Series:
-    """A time of day is joined to its date."""
-    roles, cells = chunk.layout.roles, chunk[chunk.layout.roles[role]]
-    if role != "time" or isinstance(cells.dtype, pl.Datetime):
-        return cells
-
-    def text(role: str) -> pl.Series:
-        return chunk[roles[role]].cast(pl.String).str.strip_chars()
-
-    if "date" in roles:
-        clock = text("time")
-        minute = text("minute").str.zfill(2) if "minute" in roles else "00"
-        clock = (clock + ":" + minute).zip_with(clock.str.contains(r"^\d\d?$").fill_null(False), clock)
-        dated = text("date").str.replace(r"[ T]00?:00(:00(\.0+)?)?$", "") + " " + clock
-        is_clock = clock.str.contains(r"^(\d\d?:|\d\d\.\d\d\.\d\d$|.{0,7}$)")
-        cells = dated.zip_with(is_clock.fill_null(False), clock)
-    return cells.cast(pl.String) + " " + text("ampm") if "ampm" in roles else cells
+    rows = (step > 0) & (lead > 0)
+    step, lead = step[rows], lead[rows]
+    if not rows.any() or isinstance(cells.dtype, pl.Duration):
+        return bool(rows.any() and (step == lead).all() and np.ptp(step))
+    has_unit = cells.unique().cast(pl.String).str.contains(r"[a-zA-Z:]").any()
+    return not has_unit and bool(np.isin([SECOND, 2 * SECOND], step).all() or (lead >= 60 * step).all())

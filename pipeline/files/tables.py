@@ -16,10 +16,11 @@ import numpy as np
 import polars as pl
 
 from pipeline.core.errors import InputError
-from pipeline.files.chunk import CHUNK_ROWS, Chunk, Guide
 from pipeline.files.delimited import read_delimited
 from pipeline.files.json_rows import JSON_START, read_json
+from pipeline.files.layout import CHUNK_ROWS, Chunk, LayoutFinder
 from pipeline.files.log import FileLog
+from pipeline.files.roles import SAMPLE_ROWS, Header
 
 _HEAD_BYTES = 1_000_000
 # Too little of a table is words to tell one code page from another, so the others need --encoding.
@@ -37,26 +38,27 @@ class TableFile:
         self._file, self._form = file, form
         self._start, self._size = file.tell(), file.seek(0, io.SEEK_END)
 
-    def chunks(self, guide: Guide, log: FileLog) -> Iterator[Chunk]:
+    def chunks(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
         """From the start. A second pass may run while the first one waits."""
         resume = self._file.tell()
         self._file.seek(self._start)
         if self._form == "parquet":
-            yield from self._parquet(guide, log)
+            yield from self._parquet(finder, log)
         else:
-            for chunk in (read_json if self._form == "json" else read_delimited)(self._file, guide, log):
+            for chunk in (read_json if self._form == "json" else read_delimited)(self._file, finder, log):
                 self.done = self._file.tell() / self._size
                 yield chunk
         self._file.seek(resume)
 
-    def _parquet(self, guide: Guide, log: FileLog) -> Iterator[Chunk]:
+    def _parquet(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
         log.place = "row"
         table = pl.scan_parquet(self._file)
-        schema = table.collect_schema()
-        layout = guide.lay_out(schema.names())
+        top = table.head(SAMPLE_ROWS).collect()
+        samples = [[str(cell) for cell in column if cell is not None] for column in top]
+        layout = finder.find(Header(top.columns, samples))
         for column in layout.used:
-            if schema.dtypes()[column].is_nested():
-                raise InputError(f"the column {layout.headings[column]!r} is nested; write a value a row")
+            if top.dtypes[column].is_nested():
+                raise InputError(f"the column {top.columns[column]!r} is nested; write a value a row")
         total, row = table.select(pl.len()).collect().item(), 1
         used = table.select(pl.nth(column).alias(str(column)) for column in layout.kept)
         for cells in used.collect_batches(chunk_size=CHUNK_ROWS * 6 // max(len(layout.used), 6)):

@@ -1,157 +1,153 @@
 """Columns of times. Each spelling that occurs becomes a format, so that polars does the parsing."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
-from datetime import date
-from typing import NamedTuple
+from contextlib import suppress
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
 
-from pipeline.core.arrays import Bools, Ints
 from pipeline.core.clock import BEGINNING, DAY, SECOND
 from pipeline.core.errors import InputError
-from pipeline.core.timestamps import EARLIEST, LATEST, UNIX_UNITS
-from pipeline.files.options import zone_named
+from pipeline.core.timestamps import LATEST, UNIX_UNITS
+from pipeline.files.zones import zone_named
 
 SHORT_DATE = r"^\s*(?:[A-Za-z]{3},? )?(\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d?))(?:\D|$)"
 """A date that does not show which number is the day."""
-
 _DATES = {
-    r"\d{4}([./-])\d\d?\1\d\d?": r"%Y\1%m\1%d",
+    r"\d{4}([ ./-])\d\d?\1\d\d?": r"%Y\1%m\1%d",
     r"\d\d?([ /-])[A-Z]{3,9}(,? |[/-])\d{4}": r"%d\1%B\2%Y",
     r"\d\d?([/-])[A-Z]{3}\1\d\d": r"%d\1%B\1%y",
     r"[A-Z]{3,9} \d\d?(,?) \d{4}": r"%B %d\1 %Y",
+    r"(?:19|20)\d{6}(?=(\d\d){0,3}(\D|$))": "%Y%m%d",
 }
 _CLOCK = re.compile(
-    r"(?:(?P<gap>[T_ ]|, | AT )\d\d?:\d\d(?P<seconds>:\d\d(?:\.(?P<fraction>\d+))?)?(?P<half> ?[AP]M)?)?"
+    r"(?:(?P<gap>[T_ ]?|, | AT )\d\d?(?:(?P<mark>[:H ]?)(?P<minute>\d\d|\b\d)"
+    r"(?P<second>(?P=mark)(?:\d\d|\b\d)(?:\.(?P<fraction>\d+))?)?)?(?P<half> ?[AP]M)?)?"
     r"(?P<zone> ?(?:Z|UTC|GMT)?(?:[+-]\d\d?(?::?\d\d)?)?)"
 )
-_COMPACT = {
-    r"(19|20)\d{6}": "%Y%m%d",
-    r"(19|20)\d{10}": "%Y%m%d%H%M",
-    r"(19|20)\d{12}": "%Y%m%d%H%M%S",
-    r"\d{8}T\d{6}": "%Y%m%dT%H%M%S",
-    r"\d{8}T\d{6}Z": "%Y%m%dT%H%M%SZ",
+_RESPELLINGS = {
+    r"\s\s+": " ",
+    r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ": "",
+    r"([AP])\. ?M\.$": "${1}M",
+    r"(:\d\d),(\d)": "${1}.${2}",
+    r"[ T]00?:00(:00(\.0+)?)? (\d)": " ${3}",  # a date at midnight, joined to a time of day
+    # Only after a date with dots, as in Finland: elsewhere 10.25 may be a quarter past ten.
+    r"(\.\d{4} \d\d?)\.(\d\d)\b": "${1}:${2}",
+    r"(\.\d{4} \d\d?:\d\d)\.(\d\d)$": "${1}:${2}",
 }
+_COMPACT_HOUR = r"^\s*(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d\s*$"
+"""As long as a Unix time, so it counts only where nearly all of a column is like it."""
 _MOST_FORMATS = 200
 _YEAR_100 = -59_011_459_200_000
+"""Earlier times are none: %Y also takes a year of two digits, for one in antiquity."""
 _SERIALS = (30_000, 60_000)
 """1982 to 2064 in a spreadsheet's count of days."""
 _SERIAL_OF_1970 = 25_569
 
 
-class Format(NamedTuple):
-    spelling: str
-    """Of fixed width where it can be, and with the offset spelled out, because polars parses that fastest."""
-    offset: int | None
-    """None for a local time."""
+class Stamps:
+    """The times of a column. Each way of reading gets the cells that the ways before it could not read."""
 
-
-class Stamps(NamedTuple):
-    time: Ints
-    known: Bools
-    local: Bools
-    """Where `time` is what a clock on the wall showed, and has yet to be put in a zone."""
-
-    def repeat(self, sizes: Ints) -> "Stamps":
-        return Stamps(self.time.repeat(sizes), self.known.repeat(sizes), self.local.repeat(sizes))
-
-
-class TimeParser:
-    """For one column, chunk after chunk. `date_order` is called only if a date needs it."""
-
-    def __init__(self, date_order: Callable[[], str]) -> None:
-        self._date_order = date_order
-        self._uses = Counter[Format]()
-        self._is_serial: bool | None = None
-
-    def parse(self, cells: pl.Series) -> Stamps:
-        stamps = Stamps(np.zeros(len(cells), np.int64), *np.zeros((2, len(cells)), bool))
-        rows = np.arange(len(cells))
+    def __init__(self, cells: pl.Series, date_order: Callable[[], str], spelling: str | None = None) -> None:
+        """`date_order` is called only if a date needs it. `spelling` is the user's format."""
+        self.time, self.known = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
+        self.local = np.zeros(len(cells), bool)
+        """Where `time` is what a clock on the wall showed, and has yet to be put in a zone."""
+        self._rows, self._cells = np.arange(len(cells)), cells
         if isinstance(cells.dtype, pl.Datetime | pl.Date):
-            _fill(stamps, rows, cells.dt.epoch("ms"), local=not getattr(cells.dtype, "time_zone", None))
-            return stamps
-        cells = cells.cast(pl.String)
-        if not self._uses:
-            self._learn(_tidy(cells.head(20)))
-        rows, cells = self._apply(stamps, rows, cells)
-        if len(rows):
-            rows, cells = self._from_numbers(stamps, rows, cells.str.strip_chars())
-        if len(rows):
-            self._learn(cells := _tidy(cells))
-            self._apply(stamps, rows, cells)
-        return stamps
+            self._enter(cells.dt.epoch("ms"), local=not getattr(cells.dtype, "time_zone", None))
+            return
+        self._cells = cells = cells.cast(pl.String)
+        if spelling:
+            self._read_as(spelling, 0 if re.search("%:?z|%s", spelling) else None)
+        if self.known.any():  # else the user's format is meant for another column or file
+            return
+        sample = cells.gather_every(len(cells) // 50 + 1).drop_nulls()
+        is_hourly = sample.str.contains(_COMPACT_HOUR).sum() > 0.9 * len(sample)
+        self._read_like(
+            _tidy(sample if is_hourly else sample.filter(~sample.str.contains(r"^\d+$"))), date_order
+        )
+        if len(self._rows) and not is_hourly:
+            self._read_numbers(self._cells.str.strip_chars())
+        if len(self._rows):
+            self._cells = _tidy(self._cells)
+            self._read_like(self._cells.drop_nulls(), date_order)
 
-    def _learn(self, cells: pl.Series) -> None:
-        cells = cells.drop_nulls()
-        shapes = cells.str.replace_all(r"\d", "0") + cells.str.extract(r":.*([+-][\d:]+)$").fill_null("")
-        for example in cells.filter(shapes.is_first_distinct()):
-            if len(self._uses) < _MOST_FORMATS and (found := format_of(example, self._date_order)):
-                self._uses[found] += 0
+    def _read_like(self, examples: pl.Series, date_order: Callable[[], str]) -> None:
+        offsets = examples.str.extract(r":.*([+-][\d:]+)$").fill_null("")
+        examples = examples.filter((examples.str.replace_all(r"\d", "0") + offsets).is_first_distinct())
+        formats = dict.fromkeys(format_of(example, date_order) for example in examples)
+        for spelling, offset in list(filter(None, formats))[:_MOST_FORMATS]:
+            self._read_as(spelling, offset)
 
-    def _apply(self, stamps: Stamps, rows: Ints, cells: pl.Series) -> tuple[Ints, pl.Series]:
-        for (spelling, offset), _ in self._uses.most_common():
-            if len(rows):
-                times = cells.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False).dt.epoch(
-                    "ms"
-                )
-                # %Y also takes a year of two digits, for one in antiquity.
-                left = _fill(stamps, rows, times - (offset or 0), local=offset is None, earliest=_YEAR_100)
-                self._uses[Format(spelling, offset)] += len(rows) - int(np.count_nonzero(left))
-                rows, cells = rows[left], cells.filter(left)
-        return rows, cells
+    def _read_as(self, spelling: str, offset: int | None) -> None:
+        # polars takes an hour only with its minute, and no hour 24, which is the next day's midnight.
+        lacks_minute = bool(re.search("%[HI]", spelling)) and "%M" not in spelling
+        hour_24 = re.sub("%[MS]", "00", spelling.replace("%H", "24"))
+        for form, days in ((spelling + " %M" * lacks_minute, 0), (hour_24, 1))[: 1 + ("%H" in spelling)]:
+            cells = self._cells + " 00" if lacks_minute and not days else self._cells
+            times = cells.str.to_datetime(form, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
+            self._enter(times + (days * DAY - (offset or 0)), local=offset is None)
 
-    def _from_numbers(self, stamps: Stamps, rows: Ints, cells: pl.Series) -> tuple[Ints, pl.Series]:
-        # Not 1.74E+12, which is what a spreadsheet leaves of a Unix time.
-        cells = cells.set(cells.str.contains(r"^\d(\.\d{1,8})?[eE]"), None)
+    def _read_numbers(self, cells: pl.Series) -> None:
+        # Not a date without marks, nor 1.74E+12, which is what a spreadsheet leaves of a Unix time.
+        cells = cells.set(cells.str.contains(r"^(19|20)\d{6}(\d{4}|\d{6})?$|^\d(\.\d{1,8})?[eE]"), None)
         numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        numbers = numbers.set(~numbers.is_finite() | cells.str.contains(f"^({'|'.join(_COMPACT)})$"), None)
-        if numbers.null_count() == len(numbers):
-            return rows, cells
         is_serial = numbers.is_between(*_SERIALS)
-        if self._is_serial is None:
-            self._is_serial = bool(is_serial.all())
-        if self._is_serial:
-            times = ((numbers.set(~is_serial, None) - _SERIAL_OF_1970) * (DAY / SECOND)).round() * SECOND
-        else:
-            times = _from_unix(numbers, cells.cast(pl.Int64, strict=False))
-        left = _fill(stamps, rows, times.cast(pl.Int64, strict=False), local=self._is_serial)
-        return rows[left], cells.filter(left)
+        if len(is_serial.arg_true()) > 0.9 * len(numbers.is_finite().arg_true()):
+            days = numbers.set(~is_serial, None) - _SERIAL_OF_1970
+            self._enter((days * (DAY / SECOND)).round().cast(pl.Int64) * SECOND, local=True)
+            return
+        # The same rule as for messages. Whole numbers stay whole, because nanoseconds do not fit a float.
+        bounds, sizes = zip(*UNIX_UNITS, strict=True)
+        unit = np.searchsorted(np.array(bounds[:-1], float), numbers.abs().fill_null(0).to_numpy(), "right")
+        size = pl.Series(np.array(sizes)[unit])
+        whole = cells.cast(pl.Int64, strict=False) * (size // 10**6).clip(1) // (10**6 // size).clip(1)
+        microseconds = (numbers * size / 1000).round().cast(pl.Int64, strict=False)
+        self._enter(whole.fill_null(microseconds // 1000), local=False)
+
+    def _enter(self, times: pl.Series, *, local: bool) -> None:
+        rows, time = self._rows, times.fill_null(BEGINNING).to_numpy()
+        found = (time >= _YEAR_100) & (time <= LATEST)
+        self.time[rows], self.known[rows], self.local[rows] = time * found, found, found & local
+        self._rows, self._cells = rows[~found], self._cells.filter(~found)
 
 
-def format_of(text: str, date_order: Callable[[], str]) -> Format | None:
+def format_of(text: str, date_order: Callable[[], str]) -> tuple[str, int | None] | None:
+    """The format, and the offset unless the time is local. polars is fastest with the offset spelled out.
+
+    >>> [format_of(text, lambda: "mdy") for text in ("2026-01-15T09:30:00.500+01:00", "1/15/26 9:30 AM")]
+    [('%Y-%m-%dT%H:%M:%S.%3f+01:00', 3600000), ('%m/%d/%y %I:%M %p', None)]
     """
-    >>> for text in ("2026-01-15T09:30:00.500+01:00", "1/15/26 9:30 AM"):
-    ...     print(*format_of(text, lambda: "mdy"))
-    %Y-%m-%dT%H:%M:%S.%3f+01:00 3600000
-    %m/%d/%y %I:%M %p None
-    """
-    for pattern, spelling in _COMPACT.items():
-        if re.fullmatch(pattern, text):
-            return Format(spelling, 0 if spelling.endswith("Z") else None)
     for pattern, template in _DATES.items():
         if found := re.match(pattern, text):
-            day, end = found.expand(template), found.end()
+            spelling, end = found.expand(template), found.end()
             break
     else:
         if not (found := re.match(SHORT_DATE, text)):
             return None
-        parts = {"d": "%d", "m": "%m", "y": "%Y" if re.search(r"\d{4}", found[1]) else "%y"}
-        mark = found[1].strip("0123456789")[0]
-        day, end = mark.join(parts[letter] for letter in date_order()), found.end(1)
+        spelling, end = _short_format(found[1], date_order()), found.end(1)
     if not (clock := _CLOCK.fullmatch(text, end)):
         return None
-    if clock["gap"]:
-        day += clock["gap"] + ("%I:%M" if clock["half"] else "%H:%M") + ":%S" * bool(clock["seconds"])
-        if digits := len(clock["fraction"] or ""):
-            day += f".%{digits}f" if digits in (3, 6, 9) else "%.f"
-        day += re.sub("[AP]M", "%p", clock["half"] or "")
-    if not clock["zone"]:
-        return Format(day, None)
-    offset = zone_named(clock["zone"].strip())
-    return Format(day + clock["zone"], offset) if isinstance(offset, int) else None
+    if clock["gap"] is not None:
+        fields = [
+            "%I" if clock["half"] else "%H",
+            *(f"%{x[0].upper()}" for x in ("minute", "second") if clock[x]),
+        ]
+        digits = len(clock["fraction"] or "")
+        fraction = f".%{digits}f" if digits in (3, 6, 9) else "%.f" * bool(digits)
+        spelling += clock["gap"] + (clock["mark"] or "").join(fields) + fraction
+        spelling += re.sub("[AP]M", "%p", clock["half"] or "")
+    offset = zone_named(clock["zone"].strip()) if clock["zone"] else None
+    return (
+        (spelling + clock["zone"], offset)
+        if isinstance(offset, int)
+        else None
+        if clock["zone"]
+        else (spelling, None)
+    )
 
 
 def settle_date_order(dates: Iterable[str], rows: int) -> str:
@@ -160,64 +156,36 @@ def settle_date_order(dates: Iterable[str], rows: int) -> str:
     >>> settle_date_order(["01/02/2026", "13/02/2026"], 2), settle_date_order(["2/1/2026", "2/2/2026"], 48)
     ('dmy', 'mdy')
     """
-    dates = sorted(dates)
-    read = {order: [_date(text, order) for text in dates] for order in ("dmy", "mdy", "ymd")}
-    real = [at for at in range(len(dates)) if any(days[at] for days in read.values())]
-    fitting = {order: [day for at in real if (day := days[at])] for order, days in read.items()}
-    orders = [order for order, days in fitting.items() if len(days) == len(real)]
-    if not orders:
-        raise InputError(
-            "its dates put the day in different places; give --date-order to read those of one order"
-        )
-    if len({tuple(fitting[order]) for order in orders}) == 1:
-        return orders[0]
+    read: dict[str, dict[str, date]] = {"dmy": {}, "mdy": {}, "ymd": {}}
+    for text in sorted(dates):
+        for order, days in read.items():
+            with suppress(ValueError):
+                days[text] = datetime.strptime(text, _short_format(text, order)).date()
+    real = {text for days in read.values() for text in days}
+    if not (read := {order: days for order, days in read.items() if len(days) == len(real)}):
+        raise InputError("its dates put the day in different places; give --date-order to read one kind")
+    unclear = [text for text in sorted(real) if len({days[text] for days in read.values()}) > 1]
     # No country writes the month first with dots.
-    if "dmy" in orders and all(re.fullmatch(r"\d+\.\d+\.\d{4}", text) for text in dates):
-        return "dmy"
+    if not unclear or all(re.fullmatch(r"\d+\.\d+\.\d{4}", text) for text in real):
+        return next(iter(read))
     # A log of many rows a day that has no gap in one order, and jumps by months in the others.
-    spans = {order: (max(fitting[order]) - min(fitting[order])).days + 1 for order in orders}
-    unbroken = [order for order in orders if spans[order] == len(set(fitting[order])) > 1]
+    distinct = {order: set(days.values()) for order, days in read.items()}
+    unbroken = [
+        order for order, days in distinct.items() if (max(days) - min(days)).days + 1 == len(days) > 1
+    ]
     if len(unbroken) == 1 and rows >= 4 * len(real):
         return unbroken[0]
-    at = next(at for at in real if len({read[order][at] for order in orders}) > 1)
-    choices = " or ".join(f"--date-order {order} for {read[order][at]}" for order in orders)
-    raise InputError(f"the date {dates[at]} is ambiguous; give {choices}")
+    choices = " or ".join(f"--date-order {order} for {days[unclear[0]]}" for order, days in read.items())
+    raise InputError(f"the date {unclear[0]} is ambiguous; give {choices}")
 
 
-def _date(text: str, order: str) -> date | None:
-    parts = dict(zip(order, re.split("[./-]", text), strict=True))
-    year = int(parts["y"])
-    try:
-        century = 0 if len(parts["y"]) == 4 else 2000 if year < 70 else 1900
-        return date(century + year, int(parts["m"]), int(parts["d"])) if len(parts["y"]) > 1 else None
-    except ValueError:
-        return None
+def _short_format(text: str, order: str) -> str:
+    fields = {"d": "%d", "m": "%m", "y": "%Y" if re.search(r"\d{4}", text) else "%y"}
+    return text.strip("0123456789")[0].join(fields[letter] for letter in order)
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
-    """Upper case, single spaces, colons in the clock, a point before the fraction, and no weekday."""
-    cells = cells.str.normalize("NFKC").str.strip_chars().str.to_uppercase().str.replace_all(r"\s\s+", " ")
-    cells = cells.str.replace(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ", "")
-    cells = cells.str.replace(r"( \d\d?)H(\d\d)$", "${1}:${2}").str.replace(r"([AP])\. ?M\.$", "${1}M")
-    # Only after a date with dots, as in Finland: elsewhere 10.25 may be a quarter past ten.
-    cells = cells.str.replace(r"(\.\d{4} \d\d?)\.(\d\d)\b", "${1}:${2}")
-    cells = cells.str.replace(r"(\.\d{4} \d\d?:\d\d)\.(\d\d)$", "${1}:${2}")
-    return cells.str.replace(r"(:\d\d),(\d)", "${1}.${2}")
-
-
-def _from_unix(numbers: pl.Series, whole: pl.Series) -> pl.Series:
-    """The same rule as for messages. Whole numbers stay whole, because nanoseconds do not fit a float."""
-    bounds, sizes = zip(*UNIX_UNITS, strict=True)
-    unit = np.searchsorted(np.array(bounds[:-1], float), numbers.abs().fill_null(0).to_numpy(), "right")
-    size = pl.Series(np.array(sizes)[unit])
-    exact = whole * (size // 10**6).clip(1) // (10**6 // size).clip(1)
-    return exact.fill_null((numbers * size / 1000).round().cast(pl.Int64, strict=False) // 1000)
-
-
-def _fill(stamps: Stamps, rows: Ints, times: pl.Series, *, local: bool, earliest: int = EARLIEST) -> Bools:
-    """Enter the times that are there, and mark the rows that still have none."""
-    time = times.fill_null(BEGINNING).to_numpy()
-    found: Bools = (time >= earliest) & (time <= LATEST)
-    # What is entered for the other rows is overwritten, or never read.
-    stamps.time[rows], stamps.known[rows], stamps.local[rows] = time * found, found, found & local
-    return ~found
+    cells = cells.str.normalize("NFKC").str.strip_chars().str.to_uppercase()
+    for pattern, replacement in _RESPELLINGS.items():
+        cells = cells.str.replace(pattern, replacement)
+    return cells

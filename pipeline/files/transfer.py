@@ -14,11 +14,11 @@ from pipeline.core.clock import BEGINNING, END, wall_time
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
+from pipeline.core.text import listing
+from pipeline.core.units import is_convertible
 from pipeline.engine import Engine, Receipt
 from pipeline.files.frames import EMPTY_PAIRS, forecasts_frame, pairs_frame, readings_frame
-from pipeline.files.labels import is_convertible
 from pipeline.files.load import Add, Flags, adding_to, feed
-from pipeline.files.log import listing
 from pipeline.files.progress import progress
 from pipeline.files.writer import table_writer
 from pipeline.settings import Settings

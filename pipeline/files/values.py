@@ -1,161 +1,119 @@
-"""The values of a file's rows: which variable and sensor each is of, in the settings' units."""
+"""The values of a file's rows, in the settings' units."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from pipeline.core.arrays import Bools, Floats, Ints
-from pipeline.core.batches import Names
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
-from pipeline.core.units import convert
+from pipeline.core.facts import NO_VALUE
+from pipeline.core.text import quoted
+from pipeline.core.units import convert, unit_named
+from pipeline.core.vocabulary import Vocabulary
 from pipeline.decode.presets.context import HOTTEST_AIR
-from pipeline.files.chunk import Chunk
-from pipeline.files.labels import Label, LabelReader
-from pipeline.files.layout import ValueColumn
-from pipeline.files.log import FileLog, listing, quoted
+from pipeline.files.labels import Label
+from pipeline.files.layout import Chunk, ValueColumn
+from pipeline.files.log import FileLog
 from pipeline.files.numbers import decimal_mark, first_unclear, parse_numbers
 from pipeline.files.options import ReadOptions
 
 _SAMPLE = 2000
 _FOREIGN_UNIT = re.compile(r"(?i)fahrenheit|kelvin|(?:[°º]|deg) ?F\b|\bunits?\W+[FK]\b")
-
-
-class RowLabels(NamedTuple):
-    """Row i of a long table has `labels[codes[i]]`, which is None if the row is passed over."""
-
-    labels: list[Label | None]
-    codes: Ints
+_SCALE_OF_SYSTEM = {"1": "F", "1.0": "F", "imperial": "F", "16": "C", "17": "C", "metric": "C"}
+"""A column of units may name a system, as weewx's usUnits does."""
 
 
 class ValueReader:
-    def __init__(self, options: ReadOptions, label_reader: LabelReader, log: FileLog) -> None:
-        self._options, self._label_reader, self._log = options, label_reader, log
-        self._seen: dict[str, Label | None] = {}
-        self._chosen: dict[str, Label] = {}
+    def __init__(self, options: ReadOptions, vocabulary: Vocabulary, log: FileLog) -> None:
+        self._options, self._fits, self._log = options, vocabulary.fits, log
         self._mark = options.decimal
         self._plausible: set[str] = set()
         """The variables whose values have looked right for the settings' unit."""
 
-    def label_rows(self, texts: Names, *, has_sensor: bool, are_sensors: bool) -> RowLabels:
-        """For a long table. With `are_sensors`, the texts come from the sensor's column."""
-        if new := [text for text in texts.texts if text and text not in self._seen]:
-            for text in new:
-                # Home Assistant mixes every quantity in one file, so no flag can speak for all its entities.
-                if are_sensors and self._options.variable and not text.startswith("sensor."):
-                    label: Label | None = Label(text, self._options.variable, text)
-                else:
-                    label = self._label_reader.read(text)
-                self._seen[text] = label if label and label.level is None else None
-            labels = self._label_reader.choose(
-                list(filter(None, self._seen.values())), has_sensor=has_sensor, are_rows=True
-            )
-            chosen = {label.text: label for label in labels}
-            for text, label in self._chosen.items():
-                if chosen.get(text) != label:
-                    raise InputError(
-                        f"{quoted(text)} and {listing(new, 1)} could both be meant; "
-                        f"choose with --column {label.variable}=NAME"
-                    )
-            self._chosen = chosen
-            self._log.headings.update(new)
-            self.describe(labels, self.passed_over)
-        return RowLabels([self._chosen.get(text) for text in texts.texts], texts.codes)
+    def read(
+        self, chunk: Chunk, columns: list[ValueColumn], rows_of: dict[Label, Bools], good: Bools
+    ) -> tuple[Floats, tuple[float, ...]]:
+        """The values, shaped as a forecast's, and their quantiles' levels. `rows_of` is a long table's."""
+        variables = list(self._options.settings.variables)
+        levels = tuple(sorted({column.suffix.level for column in columns if column.suffix.level}))
+        values = np.full((1 + len(levels), len(variables), len(good)), np.nan)
+        for column in columns:
+            layer = (None, *levels).index(column.suffix.level)
+            for label, rows in ({column.label: good} if column.label else rows_of).items():
+                found = self._column(chunk, column, label, rows & good)
+                if chunk.layout.blanks_are_due and not layer:
+                    found = np.where(np.isnan(found), NO_VALUE, found)
+                values[layer, variables.index(label.variable)][rows & good] = found
+        return values, levels
 
-    @property
-    def passed_over(self) -> list[str]:
-        return [text for text in self._seen if text not in self._chosen]
-
-    def describe(self, labels: list[Label], passed_over: list[str]) -> None:
-        """Tell the user whatever was not plain."""
-        read = [
-            f"{quoted(label.text)} as {label.variable}"
-            + f" in {label.unit}" * bool(label.unit)
-            + f" of {quoted(label.sensor)}" * bool(label.sensor)
-            for label in labels
-            if label.text != label.variable and label.level is None
-        ]
-        if read:
-            self._log.notes["read"] = f"read {listing(read, 2, str)}"
-        if passed_over:
-            self._log.notes["passed"] = f"passed over {listing(passed_over)}"
-
-    def read(self, chunk: Chunk, column: ValueColumn, label: Label, wanted: Bools) -> Floats:
-        """A column's values, all of one label's variable and unit; NaN outside the wanted rows."""
-        cells, rows = chunk[column.column], np.flatnonzero(wanted)
-        is_whole = len(rows) == len(wanted)
-        cells = cells if is_whole else cells.filter(wanted)
+    def _column(self, chunk: Chunk, column: ValueColumn, label: Label, wanted: Bools) -> Floats:
+        """A column's values in the wanted rows, which are all of one label's variable and unit."""
+        rows = np.flatnonzero(wanted)
+        cells = chunk[column.column] if len(rows) == len(wanted) else chunk[column.column].filter(wanted)
         found = parse_numbers(cells, self._decimal_mark(chunk, cells, label, rows))
-        values, bad = found.values, found.bad
-        units = found.units
+        values, units = found.values, found.units
+        if scale := self._options.scale.get(label.variable):
+            values = np.round(values * float(scale), 10)
         if column.unit_column is not None:
-            stated = (
-                chunk[column.unit_column].filter(wanted).cast(pl.String).str.strip_chars().replace("", None)
-            )
+            stated = chunk.text(column.unit_column).filter(wanted).replace("", None)
+            stated = stated.replace(_SCALE_OF_SYSTEM) if self._fits("kelvin", label.variable) else stated
             # One `unit` column beside several variables speaks of those that it fits.
-            fitting = [
-                unit for unit in stated.drop_nulls().unique() if self._label_reader.fits(unit, label.variable)
-            ]
-            if column.label is None or fitting:
+            if column.label is None or self._fitting(stated, label):
                 units = stated if units is None else units.fill_null(stated)
-        values, foreign = self._convert(chunk, values, label, units)
+        values, is_bad = self._convert(chunk, values, label, units)
+        is_bad[found.bad] = True
         if self._options.kind == "reading":
-            foreign |= np.isinf(values)
-        if len(bad := np.union1d(bad, np.flatnonzero(foreign))):
-            values = np.where(foreign, np.nan, values)
+            is_bad |= values == np.inf
+        bad = np.flatnonzero(is_bad).tolist()
 
-            def detail(at: int) -> str:
-                unit = units is not None and units[int(bad[at])]
-                return f"{label.variable} is {quoted(cells[int(bad[at])])}" + f" in {quoted(unit)}" * bool(
-                    unit
-                )
+        def detail(at: int) -> str:
+            unit = units is not None and units[bad[at]]
+            return f"{label.variable} is {quoted(cells[bad[at]])}" + f" in {quoted(unit)}" * bool(unit)
 
-            self._log.drop(Reason.NOT_A_NUMBER, chunk.lines[rows[bad]], detail)
-        if is_whole:
-            return values
-        spread = np.full(len(wanted), np.nan)
-        spread[rows] = values
-        return spread
+        self._log.drop(Reason.NOT_A_NUMBER, chunk.lines[rows[bad]], detail)
+        return np.where(is_bad, np.nan, values) if bad else values
+
+    def _fitting(self, units: pl.Series, label: Label) -> list[str]:
+        return [unit for unit in units.drop_nulls().unique() if self._fits(unit, label.variable)]
 
     def _convert(
         self, chunk: Chunk, values: Floats, label: Label, units: pl.Series | None
     ) -> tuple[Floats, Bools]:
         """The values in the settings' unit, and which are in a unit of something else."""
-        wanted = self._options.settings.variables[label.variable].unit
-        default = label.unit or self._options.unit.get(label.variable)
-        for line in chunk.preamble if default is None and (units is None or units.has_nulls()) else ():
-            if _FOREIGN_UNIT.search(line) and self._label_reader.fits("kelvin", label.variable):
-                raise InputError(f"{quoted(line.strip())} tells of a unit; give --unit {label.variable}=UNIT")
-        if default is None and units is None and label.variable not in self._plausible:
-            self._check_unit(chunk, values[np.isfinite(values)], label.variable, wanted)
-        converted, foreign = convert(values, default or wanted, wanted), np.zeros(len(values), bool)
-        if units is not None:
-            fitting = [
-                unit for unit in units.drop_nulls().unique() if self._label_reader.fits(unit, label.variable)
-            ]
-            foreign = (~units.is_in(fitting)).fill_null(False).to_numpy() & ~np.isnan(values)
-            for unit in fitting:
-                rows = (units == unit).fill_null(False).to_numpy()
-                converted = np.where(rows, convert(values, unit, wanted), converted)
-        return converted, foreign
+        variable, given = label.variable, self._options.unit.get(label.variable)
+        wanted, default = self._options.settings.variables[variable].unit, label.unit or given
+        if default is None and variable not in self._plausible and (units is None or units.has_nulls()):
+            self._check_unit(chunk, values[np.isfinite(values) & (units is None)], variable, wanted)
+        converted = convert(values, default or wanted, wanted)
+        if units is None:
+            return converted, np.zeros(len(values), bool)
+        for unit in (fitting := self._fitting(units, label)):
+            rows = (units == unit).fill_null(False).to_numpy()
+            if label.unit and unit_named(unit) != unit_named(label.unit):
+                if not given:
+                    raise InputError(
+                        f"{quoted(label.text)} states {label.unit}, but its rows state {quoted(unit)}; "
+                        f"choose with --unit {self._options.kind}s:{variable}=UNIT"
+                    )
+                unit = given
+            converted = np.where(rows, convert(values, unit, wanted), converted)
+        return converted, (~units.is_in(fitting)).fill_null(False).to_numpy() & np.isfinite(values)
 
     def _check_unit(self, chunk: Chunk, values: Floats, variable: str, wanted: str) -> None:
         """For values of no stated unit. Home Assistant exports its owner's unit, and does not say which."""
+        header, flag = chunk.layout.header, f"--unit {self._options.kind}s:{variable}"
+        for line in filter(_FOREIGN_UNIT.search, header.preamble if self._fits("kelvin", variable) else ()):
+            raise InputError(f"{quoted(line.strip())} tells of a unit; give --unit {variable}=UNIT")
         if not len(values):
             return
-        other = None
         # A forecast of saturated air may overshoot a little.
-        if (variable, wanted) == ("humidity", "percent") and 0 < values.min() < values.max() < 1.1:
-            other = "ratio"
-        elif wanted == "celsius" and "entity_id" in chunk.layout.headings and np.median(values) > HOTTEST_AIR:
-            other = "fahrenheit"
-        if other:
-            flag = f"--unit {self._options.kind}s:{variable}"
+        is_ratio = (variable, wanted) == ("humidity", "percent") and 0 < values.min() < values.max() < 1.1
+        if is_ratio or (wanted == "celsius" and chunk.layout.is_history and np.median(values) > HOTTEST_AIR):
             raise InputError(
                 f"its {variable} is about {np.median(values):.3g}, in no stated unit; "
-                f"give {flag}={other} or {flag}={wanted}"
+                f"give {flag}={'ratio' if is_ratio else 'fahrenheit'} or {flag}={wanted}"
             )
         self._plausible.add(variable)
 
@@ -165,8 +123,8 @@ class ValueReader:
         if self._options.decimal or (bounds and max(map(abs, bounds)) < 1000) or cells.dtype != pl.String:
             return self._options.decimal
         if self._mark is None:
-            sample = chunk.cells.select(str(column.column) for column in chunk.layout.values).head(_SAMPLE)
-            self._mark = decimal_mark(pl.concat([column.cast(pl.String) for column in sample]))
+            sample = [chunk[column.column].head(_SAMPLE).cast(pl.String) for column in chunk.layout.values]
+            self._mark = decimal_mark(pl.concat(sample))
         if self._mark is None and (row := first_unclear(cells, chunk.separator)) is not None:
             raise InputError(
                 f"{quoted(cells[row])} in line {chunk.lines[rows[row]]} is ambiguous; "

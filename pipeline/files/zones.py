@@ -1,13 +1,74 @@
-"""From what a clock on the wall showed to UTC, across the hour that it skips and the hour that it repeats."""
+"""Time zones: which one a file states, and from its local times to UTC across a change of the clocks."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
 
 from pipeline.core.arrays import Bools, Ints
-from pipeline.core.clock import DAY
-from pipeline.files.options import Zone
+from pipeline.core.clock import DAY, HOUR, MINUTE, SECOND, wall_time
+from pipeline.core.errors import InputError
+
+Zone = str | int
+"""A name such as Europe/Berlin, or a fixed offset from UTC."""
+
+ZONE = re.compile(
+    r"(?i:(?<![a-z])(?:UTC|GMT)(?!.?offset)|utc\b)(?: ?[+-]\d\d?(?::?\d\d)?)?|[+-]\d\d:\d\d|"
+    r"(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|US)(?:/[\w+-]+)+"
+)
+UNCLEAR_ZONE = re.compile(
+    r"\b(?:[A-Z]{1,2}[SD]T|[CEMW]E[SD]?[TZ])\b|(?i:(?:UTC|GMT)(?:[_ ]?\d|_?[+-]?\d+[_.]\d)|"
+    r"(?:standard|daylight|summer|european|eastern|central|mountain|pacific) time)"
+)
+"""An abbreviation or a name, which may or may not follow summer time, or an offset that has lost its sign."""
+TELLS_OF_ZONE = re.compile(
+    r"(?i)time.?zone|utc.?offset|(UTC|GMT) ?[+-]\d|\bin (?-i:UTC|[A-Z]{2,3}T)\b|[dt] time\b"
+)
+_SPELLED_OUT = re.compile(
+    r"(?i)(?:^|[(\[:,] ?|time |in )([a-z]+(?: european)?) (standard|daylight|summer) time"
+)
+_STANDARD_HOURS = {"atlantic": -4, "eastern": -5, "central": -6, "mountain": -7, "pacific": -8, "alaska": -9}
+_STANDARD_HOURS |= {"british": 0, "western european": 0, "central european": 1, "eastern european": 2}
+
+
+def zone_named(text: str) -> Zone | None:
+    """
+    >>> [zone_named(text) for text in ("Europe/Berlin", "utc", "GMT-07:00", "+0530", "Mars")]
+    ['Europe/Berlin', 0, -25200000, 19800000, None]
+    """
+    if text.upper() in ("UTC", "GMT", "Z"):
+        return 0
+    if offset := re.fullmatch(r"(?i:UTC|GMT)? ?([+-])([01]?\d)(?::?([0-5]\d))?", text):
+        return int(f"{offset[1]}1") * (int(offset[2]) * HOUR + int(offset[3] or 0) * MINUTE)
+    return text if text in available_timezones() else None
+
+
+def zone_in(text: str) -> Zone | None:
+    """The zone that a heading or a line states beyond doubt.
+
+    >>> [zone_in(text) for text in ("Time (Pacific Daylight Time)", "utc_offset_seconds: 3600", "Time (CET)")]
+    [-25200000, 3600000, None]
+    """
+    if seconds := re.search(r"(?i)offset.?seconds\W+?(-?\d{1,5})\b", text):
+        return int(seconds[1]) * SECOND
+    if (name := _SPELLED_OUT.search(text)) and name[1].lower() in _STANDARD_HOURS:
+        return (_STANDARD_HOURS[name[1].lower()] + (name[2].lower() != "standard")) * HOUR
+    zones = {zone_named(found) for found in ZONE.findall(text.replace("\u2212", "-"))}
+    return zones.pop() if len(zones) == 1 and not UNCLEAR_ZONE.search(text) else None
+
+
+def agreed_zone(statements: Mapping[str, Zone | None], remedy: str) -> Zone:
+    """A fixed offset agrees with a zone that has it in winter or summer, and beats it."""
+    stated = {text: zone for text, zone in statements.items() if zone is not None}
+    seasons = wall_time() // DAY * DAY + HOUR * 12 + np.arange(4) * 91 * DAY
+    offsets = {text: set(seasons - to_utc(seasons, zone)[0]) for text, zone in stated.items()}
+    for first, second in combinations(stated, 2):
+        if offsets[first].isdisjoint(offsets[second]):
+            raise InputError(f"{first} and {second} state different zones; choose with {remedy}")
+    return min(stated.values(), key=lambda zone: isinstance(zone, str))
 
 
 def to_utc(local: Ints, zone: Zone) -> tuple[Ints, Ints, Bools]:

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from pipeline.cli import commands
 from pipeline.core.clock import format_time
+from pipeline.core.facts import NO_VALUE
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 from pipeline.files.reader import Reader
@@ -50,7 +51,7 @@ def _values(batch, variables):
     else:
         keys = list(zip(facts.sensor.tolist(), map(format_time, facts.time.tolist()), strict=True))
         values, names = facts.values[None], [""]
-    for row, variable, layer in np.argwhere(~np.isnan(values.T)).tolist():
+    for row, variable, layer in np.argwhere(values.T > NO_VALUE).tolist():
         name = variables[variable] + names[layer]
         yield int(batch.lines[row]), (*keys[row], name, float(values[layer, variable, row]))
 

@@ -107,7 +107,7 @@ def test_layouts(read, layout):
         (f"sensor,time,in_temp,out_temp\na,{AT},1,2", "--column temperature="),
         (f"sensor,time,temperature,temperature\na,{AT},1,2", "--column temperature="),
         (f"sensor,time,value\na,{AT},1", "--variable"),
-        (f"time,temp_a,temp_b,temp_c\n{AT},1,2,3", "a sensor or a unit"),
+        (f"time,temp_a,temp_b,temp_c\n{AT},1,2,3", "--sensor NAME"),
         (f"Units: Fahrenheit\nsensor,time,temperature\na,{AT},70", "--unit temperature="),
         (f"model,sensor,issued,time,temperature\nm,a,{AT},{LATER},1", "--forecasts"),
     ],

@@ -101,8 +101,8 @@ def test_the_heading_beats_the_flag_which_beats_the_setting(read, heading, optio
     [
         table("2026-01-15 12:00", heading="Time (CET)"),
         table("2026-01-15 12:00", heading="Date_Time_GMT_07_00"),
-        table("2026-01-15 12:00;Asia/Tokyo", heading="time;tz"),
-        "Time zone: Asia/Tokyo\n" + table("2026-01-15 12:00"),
+        table("2026-01-15 12:00;JST", heading="time;tz"),
+        "Time zone: Tokyo\n" + table("2026-01-15 12:00"),
     ],
 )
 def test_a_zone_that_is_only_hinted_at_is_asked_for(read, text):

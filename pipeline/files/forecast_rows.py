@@ -1,0 +1,58 @@
+"""What can be said of a forecast's row only once all the others are known."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.core.arrays import Bools, Ints, has_value, run_starts
+from pipeline.core.batches import Forecasts
+from pipeline.core.facts import NO_VALUE
+
+
+def mean_of_members(members: Forecasts, lines: Ints) -> tuple[Forecasts, Ints]:
+    """One value for each point of an ensemble, and its line. A broken member breaks the mean."""
+    run = members.run_of_point()
+    keys = members.valid, members.issued[run], members.sensor.codes[run], members.model.codes[run]
+    order = np.lexsort(keys)
+    starts = run_starts(*(key[order] for key in keys))
+    is_given = ~np.isnan(values := members.values[:, order])
+    count, means = np.add.reduceat(is_given, starts, axis=1), np.full_like(values, np.nan)
+    with np.errstate(invalid="ignore"):
+        mean = np.add.reduceat(np.where(is_given, values, 0), starts, axis=1) / count
+    means[:, order[starts]] = np.where(np.isnan(mean) & (count > 0), np.inf, mean)
+    return members.with_values(means), lines[has_value(means)]
+
+
+class Blanks:
+    """pandas saves NaN as an empty cell. So one is due, if its model sends that variable for that sensor."""
+
+    def __init__(self) -> None:
+        self._held: list[Forecasts] = []
+        self._sent: dict[tuple[str, str], Bools] = {}
+
+    def take_from(self, batch: Forecasts, lines: Ints) -> tuple[Forecasts, Ints]:
+        """The batch and its lines without the blanks, which are held back."""
+        series, of_run = _series(batch)
+        has_variable = np.logical_or.reduceat(batch.values > NO_VALUE, batch.first_points(), axis=1)
+        for key, sent in zip(
+            series, np.transpose([np.bincount(of_run, x) for x in has_variable]), strict=True
+        ):
+            self._sent[key] = self._sent.get(key, False) | (sent > 0)
+        if not (is_blank := batch.values == NO_VALUE).any():
+            return batch, lines
+        self._held.append(batch.with_values(np.where(is_blank, np.inf, np.nan)))
+        values = np.where(is_blank, np.nan, batch.values)
+        return batch.with_values(values), lines[has_value(values)]
+
+    def due(self) -> Iterator[Forecasts]:
+        for batch in self._held:
+            series, of_run = _series(batch)
+            is_sent = np.transpose([self._sent[key] for key in series])[:, of_run.repeat(batch.size)]
+            yield batch.with_values(np.where(is_sent, batch.values, np.nan))
+
+
+def _series(batch: Forecasts) -> tuple[list[tuple[str, str]], Ints]:
+    """The distinct pairs of model and sensor, and each run's place among them."""
+    combined = batch.model.codes * len(batch.sensor.texts) + batch.sensor.codes
+    _, first, of_run = np.unique(combined, return_index=True, return_inverse=True)
+    return list(zip(batch.model[first].tolist(), batch.sensor[first].tolist(), strict=True)), of_run

@@ -1,0 +1,149 @@
+"""The columns that say when, where and whose a value is. Case, accents and punctuation do not matter."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pipeline.core.facts import Kind
+from pipeline.core.vocabulary import BRACKETS
+from pipeline.files.zones import ZONE
+
+SAMPLE_ROWS = 100
+
+Roles = dict[str, list[int]]
+"""The columns of each role that is filled. The cells of several are joined with spaces."""
+
+_VALID = "validtime|validat|targettime"
+_STAMP = (
+    "time|timestamp|datetime|valid|ds|ts|dt|epoch|timehour|zeitstempel|zeit|uhrzeit|heure|hora|tijd|tid|aika|"
+    "czas|(obs|unix)time|(timestamp|datetime|dateandtime).+|time(ms|s|epoch)|dtiso|unix|(?!issue).+timestamp"
+)
+_DATE = "date|datum|fecha|messdatum|yyyymmdd"
+_EVENT = "lastchanged|lastupdated|createdat|recordedat|measuredat|observedat|forecasttime"
+ROLES = {
+    "issued": "issued|issuedat|issued?(time|timestamp|date)|cutoff|referencetime|inittime|runtime|origin",
+    "time": f"{_VALID}|{_STAMP}|timeofday|hour|hourofday|hr|hh|hhmm",
+    "date": _DATE,
+    "year": "year|yr|yyyy",
+    "month": "month|mo",
+    "day": "day|dy|dd",
+    "minute": "minute",
+    "second": "second",
+    "ampm": "ampm",
+    "zone": "utcoffsetseconds|utcoffset|tzoffset|timezone|tz",
+    "sensor": (
+        "sensor|sensorid|sensorname|entityid|uniqueid|device|deviceid|devicename|station|stationid|"
+        "stationname|itemid|room|location|site|name"
+    ),
+    "model": "model|modelname|modelid|forecaster",
+    "version": "version|modelversion",
+    "member": "member|ensemblemember|memberid|realization|number",
+    "step": "step",
+    "horizon": "horizon|lead(time)?(hours?|minutes|days)?",
+    "late": "late",
+    "variable": "variable|targetname|field|metric|parameter|quantity|measurement|type",
+    "value": "value|state|reading|y",
+    "unit": "unit|units|unitofmeasurement|attributesunitofmeasurement|uom|usunits",
+}
+"""For each role, the headings that can fill it, best first."""
+VALUE_OF_KIND = {
+    "reading": "observed|observation|actual|measured|truth|ytrue",
+    "forecast": "forecast|predictions?|predicted|yhat|ypred|mean",
+}
+"""These beat the other headings of a value in a file of their own kind, and are no value in the other."""
+INDEXES = ("index", "indexlevel0", "unnamed0")
+"""What pandas calls an index that has no name."""
+_FORECAST_ROLES = ("issued", "model", "version", "member", "step", "horizon", "late")
+_TIME_PARTS = ("date", "year", "month", "day", "time", "minute", "second", "ampm")
+
+_WHOLE_STAMP = re.compile(r".{6,}[T _](?!00?:00(:00[.0]*)?$)\d\d?[:.h]\d\d|\d{9}|\d{5}[.,]\d|\d{8}T\d")
+"""A date with a time of day other than a bare midnight, or a count of seconds or days."""
+_TIME_OF_DAY = re.compile(r"\d\d?:|\d\d\.\d\d\.\d\d$|.{1,7}$")
+_ABSOLUTE_STAMP = re.compile(r"1\d{9}((\d{3})*|\.\d+)$|.*\d:\d\d.*(Z|UTC|GMT|[+-]\d\d:?\d\d)$")
+
+
+class Header(NamedTuple):
+    headings: Sequence[str]
+    samples: Sequence[Sequence[str]]
+    """For each column, the first few cells that are not empty."""
+    preamble: Sequence[str] = ()
+    """The lines above the headings."""
+
+    def has_cell(self, column: int, pattern: re.Pattern[str] | str) -> bool:
+        return any(re.match(pattern, cell) for cell in self.samples[column])
+
+
+def squash(heading: str) -> str:
+    """
+    >>> squash(" Issued_At"), squash("Durée")
+    ('issuedat', 'duree')
+    """
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", heading).casefold())
+
+
+def key_of(heading: str) -> str:
+    """A heading without its unit or zone, as `ROLES` has it."""
+    return re.sub("^local|local$", "", squash(ZONE.sub("", BRACKETS.sub("", heading[:1000]))))
+
+
+def columns_named(name: str, headings: Sequence[str]) -> list[int]:
+    """The column with this heading, or those of a name such as `year+day+time`. Empty if one is missing."""
+    places = {heading.casefold(): at for at, heading in reversed([*enumerate(headings)])}
+    places |= {heading: at for at, heading in reversed([*enumerate(headings)])}
+    for parts in ([name], name.split("+")):
+        found = [places.get(part.strip(), places.get(part.strip().casefold(), -1)) for part in parts]
+        if name and -1 not in found:
+            return found
+    return []
+
+
+def find_roles(header: Header, keys: Sequence[str], kind: Kind, given: Mapping[str, str]) -> Roles:
+    """`given` has the user's heading for some roles and variables."""
+    named = {role: columns_named(name, header.headings) for role, name in given.items()}
+    roles = {role: columns for role, columns in named.items() if role in ROLES and columns}
+    free = {at: key for at, key in enumerate(keys) if not any(at in columns for columns in named.values())}
+
+    def matching(choices: str) -> list[int]:
+        candidates = [at for at, key in free.items() if re.fullmatch(choices, key)]
+        each = re.findall(r"(?:\(.*?\)|[^|])+", choices)
+        return [at for choice in each for at in candidates if re.fullmatch(choice, free[at])]
+
+    def fill(role: str, candidates: list[int]) -> None:
+        if candidates and role not in roles and (kind == "forecast" or role not in _FORECAST_ROLES):
+            roles[role] = [candidates[0]]
+            del free[candidates[0]]
+
+    def sampled(choices: str, pattern: re.Pattern[str] | str) -> list[int]:
+        return [at for at in matching(choices) if header.has_cell(at, pattern)]
+
+    # Home Assistant names an InfluxDB measurement for its unit, and a field for an entity's attribute.
+    if {"entityid", "domain", "measurement", "field"} <= set(keys):
+        roles.setdefault("variable", [keys.index("entityid"), keys.index("field")])
+        free = {at: key for at, key in free.items() if at not in roles["variable"]}
+    fill("unit", matching("measurement|name") if {"entityid", "domain"} <= set(keys) else [])
+    fill("issued", matching(ROLES["issued"]))
+    # A whole stamp beats a date and a time apart, and one that needs no zone beats a local one.
+    stamps = matching(_VALID) or sampled(f"{_STAMP}|{_DATE}", _WHOLE_STAMP)
+    absolute = sampled(ROLES["time"] + f"|{_DATE}", _ABSOLUTE_STAMP)
+    stamps.sort(key=lambda at: at not in absolute and not ZONE.search(header.headings[at]))
+    fill("time", stamps if "date" not in roles else [])
+    for role, choices in ROLES.items():
+        fill(role, matching(f"{VALUE_OF_KIND[kind]}|{choices}" if role == "value" else choices))
+    fill("zone", sampled("zone|offset", ZONE))
+    fill("sensor", sampled("id", r"[^\W\d].{0,22}$"))
+    if "date" not in roles:
+        fill("time", matching(_EVENT) or sampled("|".join(INDEXES), r"(?!\d{1,8}$)"))
+    return _join_time(roles, header)
+
+
+def _join_time(roles: Roles, header: Header) -> Roles:
+    """Makes one role of the parts of a time. Those that the others make needless are left out."""
+    parts = {role: roles.pop(role, []) for role in _TIME_PARTS}
+    clock = [cell for at in parts["time"] for cell in header.samples[at]]
+    day = parts["date"] or parts["year"] + parts["month"] + parts["day"]
+    if len(parts["time"]) > 1 or not all(map(_TIME_OF_DAY.match, clock[:1])):
+        day = []
+    minutes = parts["minute"] + parts["second"] if day and all(map(str.isdecimal, clock)) else []
+    time = day + parts["time"] + minutes + parts["ampm"]
+    return roles | {"time": time} if time else roles
