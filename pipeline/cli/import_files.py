@@ -9,11 +9,7 @@ from pipeline.cli import file_options, options
 @file_options.files(required=False)
 @options.config
 @options.data_dir
-@click.option(
-    "--clock",
-    type=click.Choice(["wall", "event"]),
-    help="With event, retention counts back from the newest reading.  [default: wall]",
-)
+@options.clock
 @click.option("--dry-run", is_flag=True, help="Tell how the files would be read, and store nothing.")
 @file_options.read_options
 def import_files(

@@ -17,3 +17,8 @@ listen = click.option("--listen", metavar="HOST:PORT", help="Where to serve.  [d
 data_dir = click.option(
     "--data-dir", metavar="DIR", help="Where readings and forecasts are kept.  [default: your data folder]"
 )
+clock = click.option(
+    "--clock",
+    type=click.Choice(["wall", "event"]),
+    help="With event, the present is the newest reading, as in a replay.  [default: wall]",
+)

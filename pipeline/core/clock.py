@@ -2,7 +2,7 @@
 
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -44,7 +44,7 @@ class Duration(int):
 
 
 class Moment(int):
-    """A time in the settings, which remembers how it was written. Without a zone, it is in UTC.
+    """A time that remembers how it was written. `zone` is for one that states none.
 
     >>> Moment("1970-01-02") == Moment("1970-01-02T01:00+01:00") == DAY
     True
@@ -52,14 +52,14 @@ class Moment(int):
 
     text: str
 
-    def __new__(cls, written: str) -> "Moment":
+    def __new__(cls, written: str, zone: tzinfo = UTC) -> "Moment":
         try:
             parsed = datetime.fromisoformat(written)
         except ValueError:
             raise ValueError(
                 f"{written[:40]!r} is not a time; write 2027-01-03 or 2027-01-03T08:00Z"
             ) from None
-        since_1970 = parsed.replace(tzinfo=parsed.tzinfo or UTC) - EPOCH
+        since_1970 = parsed.replace(tzinfo=parsed.tzinfo or zone) - EPOCH
         moment = super().__new__(cls, since_1970 // timedelta(milliseconds=1))
         moment.text = written
         return moment

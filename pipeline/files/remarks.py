@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -33,7 +34,20 @@ def for_files(diagnosis: Diagnosis) -> Diagnosis:
     return replace(diagnosis, message=worded(diagnosis.seen, advice, diagnosis.sensors))
 
 
-def remark_on(engine: Engine, reports: Sequence[Report], diagnoses: Sequence[Diagnosis]) -> None:
+class PairCounts:
+    """The pairs of each model and sensor that has points due, added up over reports."""
+
+    def __init__(self) -> None:
+        self.by_model: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, report: Report) -> None:
+        for table in report.by_sensor:
+            assert table.sensor
+            pairs = table.scores["pairs"].sum(axis=0).tolist()
+            self.by_model[report.model].update(dict(zip(table.sensor.tolist(), pairs, strict=True)))
+
+
+def remark_on(engine: Engine, counts: PairCounts, diagnoses: Sequence[Diagnosis]) -> None:
     """What the diagnoses explain is left to them."""
     if (champion := engine.settings.champion) and champion not in engine.models:
         tell(
@@ -42,14 +56,7 @@ def remark_on(engine: Engine, reports: Sequence[Report], diagnoses: Sequence[Dia
     for role, names in (("model", engine.models), ("sensor", engine.sensors)):
         if twins := _look_alikes(names):
             tell(f"the {role}s {listing(twins)} look alike, and are scored apart")
-    for model in engine.models:
-        tables = [table for report in reports if report.model == model for table in report.by_sensor]
-        paired = {
-            name: pairs
-            for table in tables
-            if table.sensor
-            for name, pairs in zip(table.sensor.tolist(), table.scores["pairs"].sum(axis=0), strict=True)
-        }
+    for model, paired in (counts.by_model or {name: Counter[str]() for name in engine.models}).items():
         unpaired = sorted(name for name, pairs in paired.items() if not pairs)
         explained = sum(one.sensors for one in diagnoses if one.model == model and one.cause != "unit")
         if explained and explained >= len(unpaired):

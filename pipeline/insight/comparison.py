@@ -4,12 +4,12 @@ Sensors and horizons err together, so only time counts as evidence: all cases of
 summed into one value before the test. Sums are cached by shard and stretch until a fact touches them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.core.arrays import Floats, Ints, groups, run_starts, stable_order
+from pipeline.core.arrays import Bools, Floats, Ints, groups, run_starts, stable_order
 from pipeline.core.clock import BEGINNING, Duration
 from pipeline.core.shards import SLOTS
 from pipeline.core.work import Work
@@ -34,14 +34,22 @@ class _Sums:
 class PairedComparison:
     """One challenger in one window."""
 
-    def __init__(self, engine: Engine, model: str, champion: str, window: Duration | None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        model: str,
+        champion: str,
+        window: Duration | None,
+        sensors: Collection[str] | None = None,
+    ) -> None:
+        self._sensors = sensors
         self._engine, self._models, self._window = engine, (model, champion), window
         self._watcher = PairedComparison, model, window
         self._step = 0
         self._cache: dict[tuple[SensorShard, int, int], list[_Sums]] = {}
 
-    def compare(self, now: int) -> Work[list[Comparison]]:
-        start = BEGINNING if self._window is None else now - self._window
+    def compare(self, now: int, start: int = BEGINNING) -> Work[list[Comparison]]:
+        start = start if self._window is None else now - self._window
         rivals = self._rivals()
         spans = [span for both in rivals.values() if (span := _shared_span(both, start, now))]
         if not spans:
@@ -67,7 +75,8 @@ class PairedComparison:
 
     def _rivals(self) -> dict[SensorShard, tuple[ForecastShard, ForecastShard]]:
         ours, theirs = (
-            {side.sensors: side for side in self._engine.forecast_shards(model)} for model in self._models
+            {side.sensors: side for side in self._engine.forecast_shards(model, self._sensors)}
+            for model in self._models
         )
         return {shard: (side, theirs[shard]) for shard, side in ours.items() if shard in theirs}
 
@@ -85,12 +94,14 @@ class PairedComparison:
 
     def _sum(self, both: tuple[ForecastShard, ForecastShard], start: int, end: int) -> Work[list[_Sums]]:
         found, step = [], self._step
+        slots = None if self._sensors is None else both[0].sensors.slots_of(list(self._sensors))
         while start < end:
             cut = min(next(side.points.pieces(start, end), (start, end))[1] for side in both)
             # A cut must not part a step of time.
             high = min(-(-(cut + step // 2) // step) * step - step // 2, end)
             if all(side.points.extent(start, high) for side in both):
-                found.append(_shared(*(_cases(side, start, high, step) for side in both)))
+                ours, theirs = (_cases(side, start, high, step, slots) for side in both)
+                found.append(_shared(ours, theirs) if ours and theirs else None)
             start = high
             yield
         return [sums for sums in found if sums]
@@ -147,7 +158,9 @@ def _shared_span(both: tuple[ForecastShard, ForecastShard], start: int, end: int
     return min(first, last), max(first, last)
 
 
-def _cases(side: ForecastShard, start: int, end: int, step: int) -> tuple[Ints, Ints, Floats]:
+def _cases(
+    side: ForecastShard, start: int, end: int, step: int, slots: Bools | None
+) -> tuple[Ints, Ints, Floats] | None:
     """Each point's step of time and slot as one number, its horizon, and its absolute error."""
     parts = [
         (
@@ -155,8 +168,10 @@ def _cases(side: ForecastShard, start: int, end: int, step: int) -> tuple[Ints, 
             horizon_of(pairs.valid - pairs.issued, step),
             np.abs(pairs.forecast - pairs.observed),
         )
-        for pairs in side.pairs(start, end)
+        for pairs in side.pairs(start, end, slots)
     ]
+    if not parts:
+        return None
     place, horizon, error = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
     return place, horizon, error
 

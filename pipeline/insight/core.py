@@ -3,7 +3,7 @@
 What is kept between calls only saves work. Not thread-safe, and only one `Insights` may watch an engine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from pipeline.core.clock import DAY, Duration
@@ -34,12 +34,13 @@ class Insights:
         *,
         alarms: bool = True,
         diagnoses: list[Diagnosis] | None = None,
+        comparisons: list[Comparison] | None = None,
     ) -> Findings:
         """Every answer. The windows, by default those of the settings, are for the comparisons.
 
-        A caller that already has the `diagnoses` passes them in.
+        A caller that already has the `diagnoses` or the `comparisons` passes them in.
         """
-        return finish(self.survey(now, windows, alarms=alarms, diagnoses=diagnoses))
+        return finish(self.survey(now, windows, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons))
 
     def survey(
         self,
@@ -48,11 +49,13 @@ class Insights:
         *,
         alarms: bool = True,
         diagnoses: list[Diagnosis] | None = None,
+        comparisons: list[Comparison] | None = None,
     ) -> Work[Findings]:
         """The findings, with pauses in which the engine may change. The next survey takes that in."""
         if diagnoses is None:
             diagnoses = yield from diagnose(self._engine, self._models(), now)
-        comparisons = yield from self._compare(now, windows or self._engine.settings.windows)
+        if comparisons is None:
+            comparisons = yield from self._compare(now, windows or self._engine.settings.windows)
         return (
             yield from self.update(Findings(now, [], [], [], [], comparisons, diagnoses), now, alarms=alarms)
         )
@@ -62,6 +65,24 @@ class Insights:
         states, episodes, faults = yield from self._review(now, self._models() if alarms else [])
         present = [fault for fault in faults if fault.end is None]
         return Findings(now, states, episodes, present, faults, findings.comparisons, findings.diagnoses)
+
+    def compare(
+        self,
+        start: int,
+        end: int,
+        window: Duration | None = None,
+        models: Collection[str] | None = None,
+        sensors: Collection[str] | None = None,
+    ) -> Work[list[Comparison]]:
+        """Challengers against the champion over any range of valid time, or a window that ends with it."""
+        engine, found = self._engine, []
+        unretired = [model for model in engine.all_models if not engine.settings.model(model).retired]
+        for model in sorted(models or unretired):
+            if (champion := engine.settings.champion) is not None and model != champion:
+                found += yield from PairedComparison(engine, model, champion, window, sensors).compare(
+                    end, start
+                )
+        return found
 
     def _models(self) -> list[str]:
         return [model for model in self._engine.models if not self._engine.settings.model(model).retired]

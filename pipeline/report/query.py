@@ -6,14 +6,21 @@ A slice of a large fleet takes megabytes, so the answer comes as a stream of rep
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
+from difflib import get_close_matches
+from typing import Self
 
 from pipeline.core.arrays import groups
-from pipeline.core.clock import BEGINNING, END
+from pipeline.core.clock import BEGINNING, END, Duration, Moment
+from pipeline.core.errors import InputError
 from pipeline.core.work import Work
+from pipeline.core.zones import as_tzinfo, zone_named
 from pipeline.engine import Deployment, Engine, Report, Slices
 from pipeline.report.slices import WEEKDAYS, time_slices
+from pipeline.settings import Settings
 
 Take = Callable[[Report], object]
+
+SLICINGS = ("day", "week", "month", "hour", "weekday", "version")
 
 _SLICES_AT_ONCE = 24
 _CYCLES: dict[str, Sequence[str | int]] = {"hour": range(24), "weekday": WEEKDAYS}
@@ -26,21 +33,64 @@ class ScoreQuery:
     start: int = BEGINNING
     end: int = END
     by: str | None = None
-    """`version`, or what `time_slices` takes."""
+    """One of SLICINGS."""
     zone: tzinfo = UTC
     models: Collection[str] | None = None
     sensors: Collection[str] | None = None
     window: str = "all"
     """What the rows call the period."""
 
+    @classmethod
+    def parse(
+        cls,
+        settings: Settings,
+        start: str | None = None,
+        end: str | None = None,
+        by: str | None = None,
+        timezone: str | None = None,
+        models: Collection[str] | None = None,
+        sensors: Collection[str] | None = None,
+    ) -> Self:
+        """From a user's words, in which a period holds its start and not its end."""
+        if by is not None and by not in SLICINGS:
+            raise InputError(f"by must be one of {', '.join(SLICINGS)}, not {by[:40]!r}")
+        if (named := settings.timezone if timezone is None else zone_named(timezone)) is None:
+            raise InputError(
+                f"the timezone {timezone!r} is unknown; write a name such as Europe/Berlin, or +01:00"
+            )
+        zone = as_tzinfo(named)
+        try:
+            low = BEGINNING if start is None else Moment(start, zone) - 1
+            high = END if end is None else Moment(end, zone) - 1
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if low >= high:
+            raise InputError(
+                f"the period from {start} to {end} is empty, as its end is left out; end it later"
+            )
+        return cls(low, high, by, zone, models or None, sensors or None)
+
+    def until(self, now: int) -> Self:
+        """Without the points whose time has not come."""
+        return replace(self, end=min(self.end, now))
+
+    def last(self, window: Duration, now: int) -> Self:
+        return replace(self, start=now - window, end=now, window=window.text)
+
+    def check_names(self, engine: Engine) -> None:
+        """A misspelt name would otherwise read as a period without forecasts."""
+        sensors = {name for shard in engine.sensor_shards() for name in shard.names if name}
+        for role, wanted, known in (
+            ("model", self.models, engine.all_models),
+            ("sensor", self.sensors, sensors),
+        ):
+            if unknown := sorted(set(wanted or ()).difference(known)):
+                nearest = get_close_matches(unknown[0], known, 1, cutoff=0)
+                hint = f"; the nearest name is {nearest[0]!r}" if nearest else ""
+                raise InputError(f"there is no {role} {unknown[0]!r}{hint}")
+
     def model_names(self, engine: Engine) -> list[str]:
         return [model for model in engine.all_models if self.models is None or model in self.models]
-
-    def reports(self, engine: Engine) -> Work[list[Report]]:
-        """All of the answer at once, for queries that are known to be small."""
-        reports: list[Report] = []
-        yield from self.stream(engine, reports.append)
-        return reports
 
     def stream(self, engine: Engine, take: Take) -> Work[None]:
         """Give `take` a report for each model and slice that has points due, in that order."""

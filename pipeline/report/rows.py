@@ -1,6 +1,7 @@
 """Scores as rows, for JSON, CSV and tables. Only the rows that are asked for are ever built."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,10 @@ class Rows:
         self._wanted = np.array(
             [only_variables is None or name in only_variables for name in self._variables]
         )
-        self._sections = [(report, report.tables(fleet=fleet, sensors=sensors)) for report in reports]
+        # The sums are let go: they are large, where the fleet's tables are small.
+        self._sections = [
+            (replace(report, shards=()), report.tables(fleet=fleet, sensors=sensors)) for report in reports
+        ]
         self._sizes = [
             sum(int(self._exists(table).sum()) for table in tables) for _, tables in self._sections
         ]

@@ -13,16 +13,16 @@ from rich.text import Text
 
 from pipeline.core.clock import format_duration
 from pipeline.core.text import printable
-from pipeline.engine import SCORES, Report, Table
+from pipeline.engine import EVENT_COUNTS, EVENT_HELP, SCORES, Report, Table
 from pipeline.settings import Settings
 
 _SCORES = {score.name: score for score in SCORES}
-_HEADINGS = {
-    name: _SCORES[name].label for name in ("pairs", "mae", "bias", "rmse", "accuracy", "r2", "skill")
-}
+HEADINGS = {name: _SCORES[name].label for name in ("pairs", "mae", "bias", "rmse", "accuracy", "r2", "skill")}
 _INTERVAL_HEADINGS = {
     name: _SCORES[name].label for name in ("pinball", "coverage", "nominal_coverage", "width", "crossed")
 }
+EVENT_HEADINGS = {name: name.replace("_", " ") for name in EVENT_HELP}
+NOTHING_DUE = "No forecast is due."
 
 
 def render_reports(
@@ -30,7 +30,7 @@ def render_reports(
 ) -> RenderableType:
     """At most this many horizons and sensors are listed for each model and variable; 0 leaves them out."""
     if not reports:
-        return Text("No forecast is due yet.")
+        return Text(NOTHING_DUE)
     parts: list[RenderableType] = []
     for report in reports:
         parts += _summary(report, settings)
@@ -67,13 +67,13 @@ def _summary(report: Report, settings: Settings) -> Iterator[RenderableType]:
         f"window {report.window}, step {format_duration(report.step)}, {count:,} sensor{'s' * (count > 1)}"
     )
     yield Text.assemble((printable(report.model), "bold cyan"), f"  {facts}")
-    grid = _grid("mean of horizons", [], _HEADINGS)
+    grid = new_grid("mean of horizons", [], HEADINGS)
     remarks = []
     for row, (name, variable) in enumerate(settings.variables.items()):
         score = {key: float(values[row, 0]) for key, values in fleet.scores.items()}
         if not score["due"]:
             continue
-        grid.add_row(Text(name), *_cells(fleet, row, 0, _HEADINGS))
+        grid.add_row(Text(name), *score_cells(fleet, row, 0, HEADINGS))
         remark = [f"{score['pairs'] * 1000 // score['due'] / 10:g}% paired"]
         remark += [f"{int(score[key]):,} {_SCORES[key].label}" for key in ("nonfinite", "late") if score[key]]
         if score["pairs"]:
@@ -83,6 +83,11 @@ def _summary(report: Report, settings: Settings) -> Iterator[RenderableType]:
             remark.append("no skill" if np.isnan(first) else f"skill from step {first:.0f} to {last:.0f}")
         remarks.append(Text(f"{name}: {'; '.join(remark)}", "dim"))
     yield Group(grid, *remarks, Text())
+    if events := [name for name, event in fleet.events.items() if fleet.scores["due"][event.variable, 0]]:
+        grid = new_grid("event", [], EVENT_HEADINGS)
+        for name in events:
+            grid.add_row(Text(name), *event_cells(fleet, name))
+        yield Group(grid, Text())
 
 
 def _by_horizon(report: Report, row: int, title: str, most: int) -> Iterator[RenderableType]:
@@ -92,13 +97,13 @@ def _by_horizon(report: Report, row: int, title: str, most: int) -> Iterator[Ren
     shown = due[_spread(len(due), most)].tolist()
     which = "by horizon" if len(shown) == len(due) else f"at {len(shown)} of {len(due):,} horizons"
     has_intervals = "pinball" in table.scores and not np.isnan(table.scores["pinball"][row]).all()
-    views = [("", _HEADINGS), ("intervals of ", _INTERVAL_HEADINGS)]
+    views = [("", HEADINGS), ("intervals of ", _INTERVAL_HEADINGS)]
     for prefix, headings in views[: 1 + has_intervals]:
-        grid = _grid("step", ["lead"], headings)
+        grid = new_grid("step", ["lead"], headings)
         for column in shown:
             horizon = int(table.horizon[column])
             lead = format_duration(horizon * report.step)
-            grid.add_row(str(horizon), lead, *_cells(table, row, column, headings))
+            grid.add_row(str(horizon), lead, *score_cells(table, row, column, headings))
         yield from (Text(f"{prefix}{title} {which}", "bold"), grid, Text())
 
 
@@ -111,9 +116,9 @@ def _by_sensor(report: Report, row: int, title: str, most: int) -> Iterator[Rend
         if table.scores["due"][row, column]
     ]
     if len(scored) > 1:
-        grid = _grid("sensor", [], _HEADINGS)
+        grid = new_grid("sensor", [], HEADINGS)
         for _, name, table, column in sorted(scored, key=lambda entry: entry[:2])[:most]:
-            grid.add_row(Text(printable(name)), *_cells(table, row, column, _HEADINGS))
+            grid.add_row(Text(printable(name)), *score_cells(table, row, column, HEADINGS))
         which = (
             "by sensor, worst first"
             if len(scored) <= most
@@ -133,7 +138,7 @@ def _spread(count: int, most: int) -> list[int]:
     return list((places + extra.astype(int)).tolist())
 
 
-def _grid(first: str, others: Sequence[str], headings: dict[str, str]) -> Grid:
+def new_grid(first: str, others: Sequence[str], headings: dict[str, str]) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), header_style="")
     grid.add_column(first, overflow="fold")
     for heading in (*others, *headings.values()):
@@ -141,9 +146,16 @@ def _grid(first: str, others: Sequence[str], headings: dict[str, str]) -> Grid:
     return grid
 
 
-def _cells(table: Table, row: int, column: int, headings: dict[str, str]) -> list[Text]:
+def score_cells(table: Table, row: int, column: int, headings: dict[str, str]) -> list[Text]:
     values = {name: float(table.scores[name][row, column]) for name in headings}
     return [
         Text(format_score(name, value), "yellow" if name == "skill" and value < 0 else "")
         for name, value in values.items()
+    ]
+
+
+def event_cells(summary: Table, event: str) -> list[str]:
+    return [
+        format_score("pairs" if name in EVENT_COUNTS else "accuracy", float(values[0]))
+        for name, values in summary.events[event].scores.items()
     ]

@@ -2,43 +2,91 @@
 
 from asyncio import wrap_future
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import msgspec
 
 from pipeline.core.clock import BEGINNING, format_time
+from pipeline.core.errors import InputError
 from pipeline.core.work import Work
-from pipeline.engine import Engine
+from pipeline.engine import Engine, Report
 from pipeline.report.insight_rows import insight_document
+from pipeline.report.query import ScoreQuery
 from pipeline.report.rows import Row, Rows
 from pipeline.service.monitor import Monitor
-from pipeline.web.replies import Query, Reply
+from pipeline.web.replies import BadRequestError, Query, Reply
 
 _PAGE_ROWS, _MOST_ROWS = 20_000, 200_000
 _ROWS_PER_STEP = 1000
+_OF_HISTORY = ("from", "to", "by")
 
 
 async def scores(monitor: Monitor, query: Query) -> Reply:
-    query.allow("model", "sensor", "window", "variable", "scope", "limit", "offset")
+    """The rolling windows, unless a period or slices are asked for."""
+    query.allow("model", "sensor", "window", "variable", "scope", "limit", "offset", *_OF_HISTORY, "timezone")
     settings = monitor.settings
     wanted = query.all("window", [window.text for window in settings.windows])
     windows = [window for window in settings.windows if not wanted or window.text in wanted]
-    sensors, variables = query.all("sensor"), query.all("variable", settings.variables)
-    is_fleet = query.one("scope", ["fleet"]) is not None
-    offset, limit = query.number("offset", 0), query.number("limit", _PAGE_ROWS, _MOST_ROWS)
+    models, sensors = query.all("model"), query.all("sensor")
+    start, end, by = map(query.one, _OF_HISTORY)
+    if wanted and (start or end):
+        raise BadRequestError("give either window or a period, not both")
+    page = _Page(query.number("offset", 0), query.number("limit", _PAGE_ROWS, _MOST_ROWS))
+    variables, is_fleet = query.all("variable", settings.variables), query.one("scope", ["fleet"]) is not None
+    # With `sensor`, the rows are of those sensors alone, unless their fleet is asked for.
+    fleet = is_fleet or not sensors
+
+    def take(report: Report) -> None:
+        page.add(
+            Rows(
+                [report],
+                list(settings.variables),
+                by=by,
+                fleet=fleet,
+                sensors=not is_fleet,
+                only_variables=variables,
+            )
+        )
 
     def answer(engine: Engine, now: int) -> Work[Reply]:
-        reports = engine.reports(now, windows, query.all("model"), sensors)
-        yield
-        rows = Rows(
-            reports, engine.variables, fleet=not sensors, sensors=not is_fleet, only_variables=variables
-        )
-        encoded = yield from _encode_in_steps(rows.page(offset, limit))
-        return Reply.json(
-            {"now": _time_text(now), "total": len(rows), "offset": offset, "limit": limit, "scores": encoded}
-        )
+        if start is end is by is None:
+            for report in engine.reports(now, windows, models, sensors):
+                yield
+                take(report)
+        elif wanted:
+            for window in windows:
+                yield from history.last(window, now).stream(engine, take)
+        else:
+            yield from history.until(now).stream(engine, take)
+        counts = {"total": page.total, "offset": page.offset, "limit": page.limit}
+        return Reply.json({"now": _time_text(now), **counts, "scores": (yield from page.encoded())})
 
-    return await wrap_future(monitor.engine.ask(answer))
+    try:
+        history = ScoreQuery.parse(settings, start, end, by, query.one("timezone"), models, sensors)
+        return await wrap_future(monitor.engine.ask(answer))
+    except InputError as error:
+        raise BadRequestError(str(error)) from None
+
+
+class _Page:
+    """Counts the rows of all reports, and keeps only the reports that reach into the page."""
+
+    def __init__(self, offset: int, limit: int) -> None:
+        self.offset, self.limit, self.total = offset, limit, 0
+        self._parts: list[Iterator[Row]] = []
+
+    def add(self, rows: Rows) -> None:
+        if self.offset < self.total + len(rows) and self.total < self.offset + self.limit:
+            self._parts.append(rows.page(self.offset - self.total, self.limit))
+        self.total += len(rows)
+
+    def encoded(self) -> Work[list[msgspec.Raw]]:
+        """Each item is many rows with commas between, so the list encodes as one flat JSON array."""
+        rows, pieces = chain(*self._parts), []
+        while piece := list(islice(rows, _ROWS_PER_STEP)):
+            pieces.append(msgspec.Raw(msgspec.json.encode(piece)[1:-1]))
+            yield
+        return pieces
 
 
 async def insights(monitor: Monitor, query: Query) -> Reply:
@@ -60,12 +108,3 @@ async def insights(monitor: Monitor, query: Query) -> Reply:
 
 def _time_text(now: int) -> str | None:
     return None if now == BEGINNING else format_time(now)
-
-
-def _encode_in_steps(rows: Iterator[Row]) -> Work[list[msgspec.Raw]]:
-    """Each item is many rows with commas between, so the list encodes as one flat JSON array."""
-    pieces = []
-    while piece := list(islice(rows, _ROWS_PER_STEP)):
-        pieces.append(msgspec.Raw(msgspec.json.encode(piece)[1:-1]))
-        yield
-    return pieces

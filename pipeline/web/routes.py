@@ -17,13 +17,11 @@ class Routes:
             "/readyz": lambda: _verdict(monitor.why_not_ready()),
         }
         """Answered at once and without a token."""
-        queries: dict[str, Route] = {
-            "/api/scores": partial(api.scores, monitor),
-            "/api/insights": partial(api.insights, monitor),
-        }
         self.lanes: list[dict[str, Route]] = [
             {"/metrics": Metrics(monitor).answer},
-            queries | view_routes(monitor),
+            # A query of the history may take long, and must not hold up the page.
+            {"/api/scores": partial(api.scores, monitor)},
+            {"/api/insights": partial(api.insights, monitor)} | view_routes(monitor),
             file_routes(monitor),
         ]
         """A request waits only for others in its own lane."""

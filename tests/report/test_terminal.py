@@ -42,4 +42,4 @@ def test_names_stay_text_and_no_figure_is_cut():
 
 
 def test_nothing_due():
-    assert shown([]) == "No forecast is due yet.\n"
+    assert shown([]) == "No forecast is due.\n"

@@ -1,0 +1,216 @@
+"""What `evaluate` and `report` do once they have an engine: score, check the requirements, and print."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any, BinaryIO, cast
+
+import msgspec
+from rich.console import Console, RenderableType
+
+from pipeline.core.clock import BEGINNING, Duration, format_time
+from pipeline.core.errors import InputError
+from pipeline.core.work import finish
+from pipeline.engine import Engine, Report, Table
+from pipeline.files.progress import tell
+from pipeline.insight import Diagnosis, Findings, Insights
+from pipeline.report.csv_text import ScoreWriter
+from pipeline.report.gate import Requirement, RequirementError, failures
+from pipeline.report.insight_rows import insight_document
+from pipeline.report.insight_terminal import render_findings
+from pipeline.report.query import ScoreQuery, Take
+from pipeline.report.rows import Row, Rows
+from pipeline.report.terminal import render_reports
+from pipeline.report.terminal_slices import SliceTable, render_deployments
+from pipeline.report.versions import deployment_rows, score_deployments
+from pipeline.settings import Settings
+from pipeline.web.page.report_file import write_page
+
+_MOST_BYTES_IN_MEMORY = 16 << 20
+_ROWS_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `query_options.scoring`."""
+
+    start: str | None
+    end: str | None
+    window: Duration | None
+    by: str | None
+    require: Sequence[str]
+    output: str
+    alarms: bool
+    html: Path | None
+
+
+class Answer:
+    """It is made in full before any of it is printed, so that a slow reader never holds the data folder."""
+
+    def __init__(
+        self,
+        request: Request,
+        settings: Settings,
+        timezone: str | None,
+        models: Sequence[str],
+        sensors: Sequence[str],
+    ) -> None:
+        """Refuses bad options before the long work."""
+        if request.alarms and request.output == "csv":
+            raise InputError("--alarms needs --format table or json")
+        if request.window and (request.start or request.end):
+            raise InputError("give either --window or a period, not both")
+        self.query = ScoreQuery.parse(
+            settings, request.start, request.end, request.by, timezone, models, sensors
+        )
+        self._request, self._settings = request, settings
+        self._requirements = [Requirement.parse(text, settings) for text in request.require]
+        # Closed by `show`.
+        self._text = cast(BinaryIO, SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY))  # noqa: SIM115
+        self._tables: list[RenderableType] = []
+        self._summaries: dict[str, Table | None] = {}
+        self._failures: list[str] = []
+
+    def score(self, engine: Engine, now: int, watch: Take = lambda _: None) -> None:
+        """A window ends at `now`. `watch` sees each report."""
+        if self._request.window:
+            self.query = self.query.last(self._request.window, now)
+        self.query.check_names(engine)
+        query, output = self.query, self._request.output
+        whole: list[Report] = []
+        slices = SliceTable(query.by, self._settings) if query.by else None
+        writer: ScoreWriter | _JsonWriter | None = None
+        if output == "csv":
+            writer = ScoreWriter(self._text, query.by, self._settings.events)
+        elif output == "json":
+            writer = _JsonWriter(self._text)
+
+        def take(report: Report) -> None:
+            watch(report)
+            if not query.by:
+                self._summaries[report.model] = report.fleet
+            if writer:
+                writer.write(Rows([report], engine.variables, by=query.by))
+            elif slices:
+                slices.add(report)
+            else:
+                whole.append(report)
+
+        finish(query.stream(engine, take))
+        if output == "table":
+            self._tables.append(
+                slices.render(str(query.zone)) if slices else render_reports(whole, self._settings)
+            )
+
+    def complete(
+        self, engine: Engine, now: int, diagnoses: list[Diagnosis] | None = None, remarks: Sequence[str] = ()
+    ) -> None:
+        """All that goes beside the scores. Without `diagnoses`, faults are sought only when asked for."""
+        request, query, insights = self._request, self.query, Insights(engine)
+        comparisons = []
+        needs_verdicts = any(requirement.score == "verdict" for requirement in self._requirements)
+        if needs_verdicts or request.html or (request.output != "csv" and not query.by):
+            work = insights.compare(
+                query.start, min(query.end, now), request.window, query.models, query.sensors
+            )
+            comparisons = finish(work)
+        findings = None
+        if request.alarms or request.html or diagnoses is not None:
+            alarms = request.alarms or bool(request.html)
+            findings = insights.findings(now, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons)
+        if request.html and findings:
+            write_page(request.html, engine, findings, request.window, remarks)
+        findings = _within(query, findings) if findings else Findings(now, [], [], [], [], comparisons, [])
+
+        deployments = []
+        if query.by == "version" and request.output != "csv":
+            deployments = list(deployment_rows(finish(score_deployments(engine, query)), engine.variables))
+        if request.output == "table":
+            self._tables += [render_deployments(deployments), render_findings(findings, request.alarms)]
+        elif request.output == "json":
+            rest: dict[str, Any] = {"now": None if now == BEGINNING else format_time(now)}
+            rest |= {"deployments": deployments} if query.by == "version" else {}
+            rest |= insight_document(findings, request.alarms)
+            self._text.write(b"]," + msgspec.json.encode(rest)[1:] + b"\n")
+
+        if self._requirements:
+            summaries = self._summaries_to_check(engine)
+            self._failures = list(failures(self._requirements, summaries, comparisons, self._settings))
+
+    def show(self) -> None:
+        with self._text as text:
+            if self._request.output == "table":
+                console = Console()
+                for table in self._tables:
+                    console.print(table)
+            else:
+                text.seek(0)
+                shutil.copyfileobj(text, sys.stdout.buffer)
+                sys.stdout.buffer.flush()
+        for line in self._failures:
+            tell(f"failed: {line}")
+        if self._failures:
+            raise RequirementError("not every requirement is met")
+
+    def _summaries_to_check(self, engine: Engine) -> dict[str, Table | None]:
+        """Over the whole period. A model that was named, or that has fallen silent, is checked too."""
+        query, summaries = replace(self.query, by=None), self._summaries
+        if self.query.by:
+            finish(query.stream(engine, lambda report: summaries.update({report.model: report.fleet})))
+        return {
+            model: summaries.get(model)
+            for model in query.model_names(engine)
+            if query.models
+            or (
+                not engine.settings.model(model).retired
+                and (model in summaries or _is_expected(engine, model, query))
+            )
+        }
+
+
+class _JsonWriter:
+    """Opens the document and its list of scores."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._comma = stream, b""
+        stream.write(b'{"scores":[')
+
+    def write(self, rows: Rows) -> None:
+        remaining = iter(rows)
+        some: list[Row]
+        while some := list(islice(remaining, _ROWS_AT_ONCE)):
+            self._stream.write(self._comma + msgspec.json.encode(some)[1:-1])
+            self._comma = b","
+
+
+def _is_expected(engine: Engine, model: str, query: ScoreQuery) -> bool:
+    """Whether a model is active at the chosen sensors, and had begun by the end of the period."""
+    for shard in engine.forecast_shards(model, query.sensors):
+        active = shard.series().active
+        if query.sensors:
+            active = active & shard.sensors.slots_of(list(query.sensors))
+        if active.any() and shard.points.extent(BEGINNING, query.end):
+            return True
+    return False
+
+
+def _within(query: ScoreQuery, findings: Findings) -> Findings:
+    """The alarms and faults of the chosen models and sensors that reach into the period."""
+
+    def is_chosen(one: Any) -> bool:
+        is_model = not query.models or not hasattr(one, "model") or one.model in query.models
+        return is_model and (not query.sensors or one.sensor in query.sensors)
+
+    def overlaps(one: Any) -> bool:
+        return is_chosen(one) and one.start <= query.end and (one.end is None or one.end > query.start)
+
+    return replace(
+        findings,
+        alarms=list(filter(is_chosen, findings.alarms)),
+        episodes=list(filter(overlaps, findings.episodes)),
+        fault_episodes=list(filter(overlaps, findings.fault_episodes)),
+    )
