@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench
+.PHONY: demo test test-lowest lint chaos bench
 
 demo: .venv/with-demo
 	@$(BIN)/forecast-monitor demo
 
 test: .venv/with-dev
 	$(BIN)/pytest -n 3 --dist loadfile
+
+# The oldest release of each dependency that pyproject.toml allows. TESTS picks some of the tests.
+test-lowest: .venv/with-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct --no-deps -o .venv-lowest/pins.txt pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv-lowest --overrides .venv-lowest/pins.txt --editable '.[dev]'
+	.venv-lowest/bin/pytest -n 3 --dist loadfile $(TESTS)
 
 lint: .venv/with-dev
 	$(BIN)/ruff check .

@@ -39,9 +39,8 @@ class Preview:
             lines.append(f"reading of {reading['sensor']} {_when(reading['time'])}: {', '.join(values)}")
         for forecast in self.forecasts:
             times = [point["time"] for point in forecast["points"]]
-            span = (
-                f"{len(times)} points from {times[0]} to {times[-1]}" if times[1:] else f"1 point, {times[0]}"
-            )
+            first, last = times[0], times[-1]
+            span = f"{len(times)} points from {first} to {last}" if times[1:] else f"1 point, {first}"
             issued = _when(forecast["issued"])
             lines.append(f"forecast by {forecast['model']} for {forecast['sensor']}, issued {issued}: {span}")
         for reason, detail in self.dropped.items():
@@ -71,9 +70,8 @@ def _preview_readings(
     for fact, column in zip(facts, receipt.batch.values.T.tolist(), strict=True):
         preview.unavailable += [f"{x} of {fact.sensor}" for x, y in fact.values.items() if y == NO_VALUE]
         if any(map(math.isfinite, column)):
-            preview.readings.append(
-                {"sensor": fact.sensor, "time": _iso(fact.time), **_named(settings, column)}
-            )
+            heading = {"sensor": fact.sensor, "time": _iso(fact.time)}
+            preview.readings.append(heading | _named(settings, column))
 
 
 def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int, preview: Preview) -> None:

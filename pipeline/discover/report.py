@@ -92,9 +92,8 @@ class BrokerReport:
         if claimed or self._guesser.is_housekeeping(name):
             return TopicReport(name, topic.count, "ignored")
         sample = message.payload[:60].decode(errors="replace")
-        return TopicReport(
-            name, topic.count, "unknown", [f"no source matches, and no variable shows in: {sample}"]
-        )
+        note = f"no source matches, and no variable shows in: {sample}"
+        return TopicReport(name, topic.count, "unknown", [note])
 
     def _is_passed_over(self, name: str, topic: Topic) -> bool:
         """Whether a suggested format knows this topic and leaves it out, as it should a relay's own heat."""

@@ -56,6 +56,16 @@ def test_a_plausible_stamp(keys, settings, expected):
     assert decoder(**settings)("sensors/a", {T: 1, **keys}).facts[0].time == expected
 
 
+def test_an_empty_list_of_paths_keeps_a_stamp_out():
+    sources = {
+        "readings": [{"topic": "r/{sensor}", "fields": {"time": []}}],
+        "forecasts": [{"topic": "f/{model}/{sensor}", "fields": {"issued": []}}],
+    }
+    decode = decoder(**sources)
+    assert decode("r/a", {T: 1, "timestamp": EARLIER}).facts[0].time is None
+    assert decode("f/m/a", {T: [1], "step": 60, "timestamp": EARLIER}).facts[0].issued is None
+
+
 def test_a_stamp_beside_a_forecasts_lists_is_its_issue_time():
     (fact,) = decoder()("forecasts/m/s", {"timestamp": EARLIER, "step": "1h", "temp": [1, 2]}).facts
     assert (fact.issued, fact.values) == (EARLIER, {T: [1, 2]})
