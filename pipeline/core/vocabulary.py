@@ -141,6 +141,7 @@ class Vocabulary:
         has_other_unit = _OTHER_UNIT.search(place) or (len(place) > 1 and unit_named(place))
         if is_qualified or has_other_unit or self._other_quantity.search(place):
             return None
+        before = re.sub(r"(?i)device[\W_]*\d", "", before)  # a numbered device is a name
         neighbours = [*_words(before)[-1:], *_words(" ".join(following))]
         return Meaning(variable, place, unit, is_average, not HARDWARE.isdisjoint(neighbours), word)
 

@@ -82,7 +82,7 @@ class KeyReader:
             if variable in named and variable not in record and variable not in self._mapped:
                 completed[variable] = named[variable]
                 stated.append(named[UNITS][variable] or "")
-            fitting = sorted({unit_named(x) or x for x in stated if self.vocabulary.fits(x, variable)})
+            fitting = sorted({x for x in map(unit_named, stated) if x and self.vocabulary.fits(x, variable)})
             if len(fitting) > 1:
                 raise UnusableError(Reason.WRONG_UNIT, f"{variable} is in both {' and '.join(fitting)}")
             completed[UNITS][variable] = fitting[0] if fitting else None

@@ -79,6 +79,8 @@ def discovery(entity, **keys):
         ("home-assistant", "ha/sensor/attic_air_temperature/state", 3, {"attic": {T: 3}}),
         ("home-assistant", "ha/sensor/keller_luftfeuchtigkeit/state", 9, {"keller": {H: 9}}),
         ("esphome", "a/sensor/temperature_f/state", 68, {"a": {T: 20}}),
+        ("esphome", "a/sensor/temperature_probe_f/state", 3, {"a/probe_f": {T: 3}}),
+        ("esphome", "a/sensor/device_1_temperature/state", 3, {"a/device_1": {T: 3}}),
         ("esphome", "a/sensor/battery_room_temperature/state", 3, {"a/battery_room": {T: 3}}),
         ("home-assistant", "ha/sensor/a/state", {T: 3, H: 9}, {"a": {T: 3, H: 9}}),
         ("shelly", "shellypro3em-1/status/temperature:0", {"id": 0, "tC": 45}, {}),

@@ -17,6 +17,7 @@ EARLIER = NOW - HOUR
         ({"Temp": 14, "RH": 59}, {T: 14, H: 59}),
         ({"tempf": 68, "hum": 59}, {T: 20, H: 59}),
         ({T: 68, H: 59, "unit": "°F"}, {T: 20, H: 59}),
+        ({T: 20, "unit": "10C"}, {T: 20}),
         ({T: 20, "temp_f": 99}, {T: 20}),
         ({"temp_avg": 9, "airTemp": 20}, {T: 20}),
         ({H: 59, "temp_max": 9, "cpu_temp": 55, "temp_in": 20, "dew_point": 3, "unit": 12}, {H: 59}),

@@ -39,6 +39,6 @@ def test_unavailable_ends_a_held_value_and_a_null_is_due(broker, service):
     service.stop()
     service.start()
     rows = service.scores(sensor="study", window="24h", variable="temperature")["scores"]
-    (row,) = [row for row in rows if row["horizon"] == "all"]
+    (row,) = [row for row in rows if row["horizon"] is None]
     assert [row[key] for key in ("due", "pairs", "nonfinite", "bias")] == [4, 2, 1, 1]
     assert "dropped" not in service.log.read_text()

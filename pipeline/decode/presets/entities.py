@@ -3,6 +3,7 @@
 The entity's class and unit come in other messages, and are remembered by the topic of its state.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -49,6 +50,13 @@ def _state(value: Any, context: Context) -> tuple[Record, str]:
     meaning = read(entity)
     if not meaning and device_class and not any(map(read, entity.split("_"))):
         meaning = read(f"{entity}_{device_class}")
+    if (
+        meaning
+        and len(meaning.unit or "") == 1
+        and not re.search(f"(?i){meaning.word}_?{meaning.unit}", entity)
+    ):
+        # In `temperature_probe_f`, the letter is the probe's.
+        meaning = meaning._replace(place=f"{meaning.place}_{meaning.unit}", unit=None)
     variable = meaning.variable if meaning else None
     if variable and device_class:  # the class knows better than the name
         variable = device_class if device_class in context.variables or variable in _CLASSES else variable
