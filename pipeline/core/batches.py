@@ -6,7 +6,6 @@ that is there but is not a finite number is infinity: it is due, and never paire
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -288,7 +287,9 @@ def _quantiles_of(facts: Sequence[Forecast], size: Ints, variables: Sequence[str
 
 def _fill(column: Ints | Floats, size: Ints, lists: Sequence[Sequence[Any] | None]) -> None:
     """Write each run's list, where it has one, into that run's part of a column."""
-    flat = list(chain.from_iterable(filter(None, lists)))
+    flat: list[Any] = []
+    for values in filter(None, lists):
+        flat += values
     if not flat:
         return
     numbers = np.fromiter(flat, column.dtype, len(flat))

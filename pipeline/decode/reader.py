@@ -12,6 +12,7 @@ from pipeline.decode.mapping import FieldMapper
 from pipeline.decode.native import NativeReader, Record, keep_points, limit_quantiles
 from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.payload import bounded_records, parse_payload
+from pipeline.decode.plain import PlainReader
 from pipeline.decode.presets import NATIVE, PRESETS
 from pipeline.decode.presets.context import Memory
 from pipeline.decode.values import parse_number
@@ -28,6 +29,8 @@ class Route(Struct, gc=False):
     sensor: str = ""
     model: str = ""
     ignored: bool = False
+    is_plain: bool = False
+    """Whether to try the short cut. A topic that has missed it once is likely to miss it again."""
     shape: int = 0
     """A hash of the last message's keys. `passed_over` is worked out again only when that changes."""
     passed_over: frozenset[str] = frozenset()
@@ -43,6 +46,8 @@ class SourceReader:
         self._mapper = FieldMapper(source, preset, self._keys, settings, memory)
         units = preset.units | self._keys.units_in_paths
         self._native = NativeReader(source, settings, units, preset.is_weather_service)
+        self._plain = PlainReader(source, settings, self.kind)
+        self._may_be_plain = not (units or source.units) and settings.limits.nesting > 1
         self._read_keys = (*settings.variables, *source.KEYS)
         self._add = self._native.reading if self.kind == "reading" else self._native.forecast
 
@@ -86,10 +91,15 @@ class SourceReader:
             model = self._native.model_name(names["model"]) if names.get("model") else ""
         except UnusableError:
             return Route(topic, captures)  # the mapper meets the same fault, and counts it for each message
-        return Route(topic, captures, False, sensor, model)
+        is_named = bool(sensor and (model or self.kind == "reading"))
+        return Route(topic, captures, False, sensor, model, is_plain=is_named and self._may_be_plain)
 
     def read(self, route: Route, payload: bytes, received: int, decoded: Decoded) -> None:
         """Add what a payload says to `decoded`. Never raises."""
+        if route.is_plain:
+            if fact := self._plain.read(route.sensor, route.model, payload, received):
+                return decoded.facts.append(fact)
+            route.is_plain = False
         try:
             document = parse_payload(payload, self._limits)
             if route.needs_mapping:
