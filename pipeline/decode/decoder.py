@@ -39,6 +39,7 @@ class Decoder:
             x for reader in self._readings + self._forecasts for x in reader.filters
         )
         """To subscribe to."""
+        self._share = settings.share
         self._longest_topic = 4 * settings.limits.name_length + 256
         self._routes = lru_cache(_CACHED_TOPICS)(self._find_routes)
 
@@ -83,7 +84,11 @@ class Decoder:
         if not kinds:
             return "reading", []
         routes = kinds[0] if len(kinds) == 1 else max(kinds, key=lambda found: _exactness(found[0][0], topic))
-        return routes[0][0].kind, [(reader, route) for reader, route in routes if not route.ignored]
+        return routes[0][0].kind, [(reader, route) for reader, route in routes if self._is_wanted(route)]
+
+    def _is_wanted(self, route: Route) -> bool:
+        """If the topic names another monitor's sensor, the payload is not even parsed."""
+        return not route.ignored and (not route.sensor or self._share.has(route.sensor))
 
 
 def _first(readers: list[SourceReader], topic: str) -> Routes:

@@ -60,7 +60,7 @@ def import_files(
 
 
 def _own_share(batch: Readings | Forecasts, settings: Settings) -> Readings | Forecasts:
-    is_own = np.array([settings.share.has(name) for name in batch.sensor.texts], bool)
+    is_own = np.array(list(map(settings.share.has, batch.sensor.texts)), bool)
     return batch if is_own.all() else batch.select(np.flatnonzero(is_own[batch.sensor.codes]))
 
 

@@ -205,7 +205,7 @@ class Settings(Section):
 
     def __post_init__(self) -> None:
         check_timezone(self.timezone)
-        Share.parse(self.shard)
+        Share(self.shard)
         if not self.windows or len(set(self.windows)) < len(self.windows):
             raise ValueError("windows: list one or more different lengths, such as [24h, 7d]")
         check_positive("windows", min(self.windows))
@@ -224,7 +224,7 @@ class Settings(Section):
 
     @property
     def share(self) -> Share:
-        return Share.parse(self.shard)
+        return Share(self.shard, self.corrections)
 
     @property
     def active_period(self) -> int:
