@@ -65,7 +65,7 @@ class KeyReader:
             key: x.unit for key, x in meanings.items() if x and x.unit and x.variable == key
         }
         self._settled = {*settings.variables, *source.KEYS, *paths.values()}
-        """Keys that need no second look. Those found to state nothing are added, for speed."""
+        """Keys that need no interpreting. Those found to state nothing are added, for speed."""
 
     def complete(self, record: Record, received: int) -> Record:
         if self._settled.issuperset(record):

@@ -1,4 +1,4 @@
-"""Any document to native records, by a source's settings laid over its preset's.
+"""Maps any document to native records, by a source's settings and, where it has none, its preset's.
 
 What lies outside the records is looked up once a message, so the work stays proportional to its size.
 """

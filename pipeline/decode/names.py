@@ -15,13 +15,13 @@ from pipeline.settings import ForecastSource, Settings
 from pipeline.settings.sources import Source
 
 Item = tuple[str | int, Any, Record]
-"""A record, after the key that it stood under and what stood there."""
+"""(key or index in the document, the item there, the record made from it)."""
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
 class Namer:
-    """The source's own name comes first. A capture beats a native key, but not one that was asked for."""
+    """In order: the name that the source sets, a key from `fields` or a preset, a capture, a native key."""
 
     def __init__(self, key: str, source: Source, preset: Preset, settings: Settings) -> None:
         self.key = key

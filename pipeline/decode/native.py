@@ -57,7 +57,7 @@ class NativeReader:
         return parse_name(value, "model", self._longest_name)
 
     def reading(self, record: Record, sensor: str, _model: str, received: int, decoded: Decoded) -> None:
-        """Add a record's reading. A sensor that is not empty comes from the topic, and is already checked."""
+        """Add a record's reading. `sensor` is a checked name from the topic, or empty."""
         values = {}
         for variable in self._variables:
             if variable in record:
@@ -189,7 +189,7 @@ class NativeReader:
 
 
 def limit_quantiles(decoded: Decoded, most: int) -> None:
-    """Keep a message to so many levels in all. A forecast that would pass that loses only its quantiles."""
+    """Limit a message's quantile levels. A forecast that would exceed `most` loses only its quantiles."""
     levels: set[float] = set()
     for fact in decoded.facts:
         if type(fact) is Forecast and fact.quantiles:

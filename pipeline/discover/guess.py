@@ -115,7 +115,7 @@ class Guesser:
         site = self._place(topic, type(document) is not dict or "value" in document)
         sources = []
         for place, source in places.items() if site else ():
-            # A probe must not take what stands under a plain name beside it.
+            # Otherwise a probe with no humidity of its own would be given the message's plain `humidity`.
             unread: Source = {variable: [] for variable in places.get("", source)["fields"]}
             fields = {
                 x: path for x, path in (unread | source["fields"] | shared).items() if path not in (x, "")
@@ -127,7 +127,7 @@ class Guesser:
         return sources
 
     def _meaning(self, topic: str, path: str, key: str) -> Meaning | None:
-        """Of a key, or for `value` of what it stands under. None under `target` or `cpu`, say."""
+        """What a key names; for `value`, what its parent does. None under a parent such as `cpu`."""
         levels, keys = topic.split("/")[-2:], path.split(".")[:-1]
         *owners, name = [*levels, *keys] if key == "value" else [*keys, key]
         meaning, owned = self._vocabulary.read(name), self._vocabulary.read("_".join([*owners[-1:], name]))
@@ -135,7 +135,7 @@ class Guesser:
 
     def _naming(self, topic: str, place: list[str], more: list[str]) -> Source:
         """A pattern that captures the sensor's name, if one level is enough for that."""
-        # A wildcard in the first level takes in strangers, which only a fleet makes worth it.
+        # A wildcard in the first level also matches unrelated topics, so it is only for many devices.
         is_pattern = len(place) > 1 or self._ending_count[topic.partition("/")[2]] >= _FLEET
         is_address = len(place) > 1 and "".join(place[-2:]).isdecimal()
         if is_pattern and self._name_count[place[-1]] <= 1 and not more and not is_address:

@@ -82,7 +82,7 @@ def listen(settings: Settings, topic_filter: str, seconds: float) -> Recording:
 def _connect(settings: Settings) -> Client:
     cause = "no answer"
     answers: list[Any] = []
-    # The older first: it serves as well here, and has no properties for paho to stumble over.
+    # MQTT 3.1.1 first: it is enough here, and has no properties, some of which paho cannot decode.
     for protocol in reversed(protocols(settings.mqtt)):
         client: Client = new_client(settings.mqtt, f"inspect-{secrets.token_hex(6)}", protocol=protocol)
         client.on_connect = lambda _client, _data, _flags, code, _properties: answers.append(code)

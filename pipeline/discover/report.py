@@ -57,7 +57,7 @@ class BrokerReport:
         self._matches: list[Match] = []
         self._adopted: list[Decoder] = []
         discovery_first = sorted(recording.topics, key=lambda name: (not name.endswith("/config"), name))
-        # Twice, so that each topic is read knowing the others: formats, units and the sensors' names.
+        # Two passes, so that each topic is read with the formats, units and names that the others gave.
         for _ in range(2):
             self._matches.clear()
             self.topics = [self._examine(name, recording.topics[name]) for name in discovery_first]
@@ -109,7 +109,7 @@ class BrokerReport:
             fahrenheit = source | {"topic": name, "units": {"temperature": "fahrenheit"}}
             notes = self._try(kind, fahrenheit, name, topic)
             return notes and [*notes, "it states no unit, and seems too hot for Celsius; check `units`"]
-        # Many a reading could pass for a forecast of the moment that it was sent.
+        # A stamped reading also parses as a one-point forecast, so these must have points in the future.
         needs_future = kind == "forecast" and source.get("format", "pandas") == "pandas"
         if not decoded.facts or (needs_future and not _looks_ahead(decoded, message)):
             return []

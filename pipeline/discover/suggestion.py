@@ -22,7 +22,7 @@ class Match:
     kind: Kind
     source: Source
     zone: str
-    """That puts the device's clock right; empty if it needs none."""
+    """The time zone in which the device's stamps are right; empty if they need none."""
     topic: str
     message: Message
     facts: list[Fact]

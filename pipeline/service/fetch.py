@@ -138,7 +138,8 @@ class _Feed:
                 self._back_off(error)
             else:
                 if state.streak or not has_succeeded:
-                    log.info("fetched %s; again every %s", self.status.label, format_duration(self._every))
+                    again = format_duration(max(self._every, self._fresh_for))
+                    log.info("fetched %s; again every %s", self.status.label, again)
                 has_succeeded = True
                 state.streak, state.wait, self.status.problem = 0, max(self._every, self._fresh_for), ""
                 # From the answer, not the request, or a restart could ask before it expires.

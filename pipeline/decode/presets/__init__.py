@@ -11,7 +11,7 @@ from pipeline.settings import Pairing, Settings
 
 NATIVE = Preset(units={})
 
-# Where the temperature is in whichever unit its owner chose, that is taken to be the variable's.
+# For formats whose temperature unit is the user's choice: it is taken to be the variable's own.
 _OWN_TEMPERATURE = {"humidity": "percent"}
 
 

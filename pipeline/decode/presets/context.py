@@ -61,9 +61,9 @@ class Context:
         return not record.keys().isdisjoint(self.variables) or any(key in record for key in mapped)
 
     def has_several(self, probes: dict[str, Record]) -> bool:
-        """Probes of different variables make up one sensor. Once two have clashed, each keeps a name.
+        """Whether two probes of this device have ever measured the same variable, and so need names.
 
-        Otherwise a probe that outlives the other would take over the device's name.
+        It is remembered, or the probe that is left when one fails would be renamed to the device.
         """
         measured = [variable for keys in probes.values() for variable in self.variables if variable in keys]
         if len(set(measured)) < len(measured):
@@ -71,7 +71,7 @@ class Context:
         return bool(self.recall("several probes", self.device))
 
     def refuse_fahrenheit(self, variable: str, values: Iterable[Any]) -> None:
-        """For values that state no unit. A sender that was too hot for Celsius is not trusted when cooler."""
+        """For values that state no unit. Once too hot for Celsius, a topic is refused for a week."""
         numbers = [number for number in map(parse_number, values) if number is not None]
         if not numbers or variable in self.units or self.variables.get(variable) != "celsius":
             return

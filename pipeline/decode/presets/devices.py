@@ -21,7 +21,7 @@ def tasmota(document: Any, context: Context) -> Iterator[Record]:
         return
     document = document.get("StatusSNS", document)
     time = document.get("Epoch", document.get("Time"))
-    # Options take away either of the two levels around a Zigbee device's report.
+    # Depending on Tasmota's options, a Zigbee device's report is nested two levels deep, one or none.
     reports = document.get("ZbReceived", document)
     parts = {"": reports} if "Device" in reports else reports
     shared = {"time": time, UNITS: {"temperature": document.get("TempUnit")}}
@@ -36,7 +36,7 @@ def tasmota(document: Any, context: Context) -> Iterator[Record]:
         elif "mac" in part:  # Bluetooth sensors take turns in a gateway's messages
             yield keys | {PROBE: name}
         elif name == "ANALOG" and not context.fields:
-            # Beside a power meter, a thermistor guards the relay.
+            # In a device with a power meter, the thermistor measures the relay, not the air.
             for key in () if "ENERGY" in document else filter(None, map(_THERMISTOR.fullmatch, part)):
                 yield shared | {"temperature": part[key[0]], PROBE: f"ANALOG-{key[1] or 1}"}
         elif context.has_values(keys):
@@ -83,5 +83,5 @@ def shelly(document: Any, context: Context) -> Iterator[Record]:
             record = records.setdefault(number, shared if number == "0" else shared | {PROBE: number})
             record[variable] = status[_SHELLY_KEYS[variable]]
     if str(document.get("src", context.device)).startswith("shellypro3em"):
-        records.pop("0", None)  # this meter reports its own heat as a sensor would
+        records.pop("0", None)  # this meter's temperature:0 is its own, not the air's
     yield from records.values()

@@ -56,14 +56,13 @@ def _open_meteo_models(columns: Record, stem: str) -> Iterator[tuple[str, str, l
     """A column is named for its quantity and then, if several models were asked for, for its model."""
     for column in [stem] if stem in columns else [x for x in columns if x.startswith(f"{stem}_")]:
         model, values = column[len(stem) + 1 :], columns[column]
-        if not _NOT_A_MODEL.match(model) and values.count(None) < len(
-            values
-        ):  # else it does not calculate that
+        is_calculated = values.count(None) < len(values)
+        if is_calculated and not _NOT_A_MODEL.match(model):
             yield model, column, values
 
 
 def openweathermap(document: Any, context: Context) -> Iterator[Record]:
-    """The 5-day, hourly and One Call forecasts. None states its unit, but no air is over 150 of another."""
+    """The 5-day, hourly and One Call forecasts. None states its unit; over 150 must be kelvin."""
     listed = next((document[key] for key in ("list", "hourly", "data") if key in document), None)
     if listed is None and "message" in document:
         raise UnusableError(Reason.MALFORMED, f"the service answered {abbreviate(document['message'])}")
@@ -97,7 +96,7 @@ def home_assistant(document: Any, context: Context) -> Iterator[Record]:
     entities = {"": document} if "forecast" in document else document.get("service_response", document)
     for entity, part in entities.items():
         rows, unit = part["forecast"], part.get("temperature_unit")
-        # By spacing, since any type may have templow or is_daytime. The first and last periods may be odd.
+        # Any type may have templow, so daily ones are told by spacing. The first and last may be short.
         if len(rows) > 1:
             middle = (len(rows) - 1) // 2
             _refuse_long_periods(rows[middle].get("datetime"), rows[middle + 1].get("datetime"))
