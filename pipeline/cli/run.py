@@ -18,8 +18,10 @@ from pipeline.cli import options
 def run(config: Path | None, **flags: str | None) -> None:
     """Subscribe to the broker, score what comes, and serve the scores."""
     from pipeline.cli.serving import serve, start_logging
+    from pipeline.decode.presets import check_formats
     from pipeline.settings import load_settings
 
     settings = load_settings(config, **flags)
+    check_formats(settings)
     start_logging()
     serve(settings)

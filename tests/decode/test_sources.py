@@ -13,6 +13,7 @@ from pipeline.decode import Decoder
 from pipeline.settings import describe_settings, parse_settings
 from pipeline.settings.topics import Pattern, fewest_filters
 from tests.support.messages import NOW, decoder, dropped, values_by_sensor
+from tests.support.service import command
 
 T = "temperature"
 
@@ -222,6 +223,16 @@ def test_a_bad_source_names_its_key(key, source, message):
     with pytest.raises(InputError, match=re.escape(f"{key}[0].{message}")) as error:
         Decoder(parse_settings({key: [source]}))
     assert "KEY" not in str(error.value)
+
+
+@pytest.mark.parametrize("name", ["check-config", "run"])
+def test_an_unknown_format_is_refused_before_anything_is_done(name, tmp_path):
+    (file := tmp_path / "settings.yml").write_text(
+        f"data_dir: {tmp_path / 'data'}\nreadings: [{{format: tasmot}}]"
+    )
+    result = command(name, "-c", file)
+    assert (result.returncode, (tmp_path / "data").exists()) == (2, False)
+    assert "readings[0].format: 'tasmot' is not one of native, tasmota" in result.stderr
 
 
 def test_printed_settings_hold_no_keys():
