@@ -148,6 +148,15 @@ class Engine:
         """Those that have a version, oldest first: up to the last hundred at each sensor."""
         return self._shards.models[model].deployments()
 
+    def unmatched_corrections(self) -> Work[list[int]]:
+        """The places, in the settings, of the rules that select no value."""
+        corrections, sources = self._context.corrections, self._context.sources
+        places = range(len(corrections.rules))
+        if sources:
+            for place in places:
+                yield from sources.search(place)
+        return [place for place in places if place not in corrections.matched]
+
     def sensor_shards(self, sensors: Collection[str] | None = None) -> list[SensorShard]:
         """All, or those that hold any of these sensors."""
         return [self._shards.sensors[number] for number in self._shards.numbers(sensors)]

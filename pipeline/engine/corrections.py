@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.core.arrays import Bools, Floats
 from pipeline.core.batches import Batch, Forecasts, Names, Readings
-from pipeline.core.clock import BEGINNING, END
 from pipeline.core.units import convert
-from pipeline.settings import Correction
+from pipeline.settings import Correction, matches
 
 
 class Trace(NamedTuple):
@@ -19,28 +17,49 @@ class Trace(NamedTuple):
 
     names: set[tuple[str, str]]
     """The models and sensors under which they may end up."""
-    rules: list[Correction]
+    rules: dict[int, Correction]
+    """By their place in the settings."""
 
 
 class Corrections:
     def __init__(self, rules: Sequence[Correction], units: Mapping[str, str]) -> None:
         self.rules = rules
+        self.matched: set[int] = set()
+        """The places of the rules that have selected a value so far."""
         self._units = units
+        self._variables = [np.isin(list(units), rule.variables(units)) for rule in rules]
 
     def apply(self, batch: Batch) -> list[Batch]:
         """The batch, and a copy of it for each new name. Each value stands in one of them at most."""
         parts = [batch]
-        for rule in self.rules:
-            parts = [changed for part in parts for changed in self._apply(rule, part)]
+        for place in range(len(self.rules)):
+            parts = [changed for part in parts for changed in self._apply(place, part)]
         return parts
+
+    def apply_to_outline(self, outline: Forecasts) -> list[Forecasts]:
+        """A run of an outline has only its two ends, so it is first split where a rule starts or stops."""
+        for time in {time for rule in self.rules for time in rule.period}:
+            outline = _split(outline, time)
+        return self.apply(outline)
+
+    def apply_to_clock_offsets(self, batch: Readings) -> list[Readings]:
+        """An offset is excluded or renamed with the reading that it was measured on."""
+        stamps = batch.time + batch.values[0].astype(np.int64)
+        readings = Readings(batch.sensor, stamps, np.zeros((len(self._units), len(batch))))
+        return [
+            Readings(
+                part.sensor, batch.time, np.where(np.isnan(part.values).all(axis=0), np.nan, batch.values)
+            )
+            for part in self.apply(readings)
+        ]
 
     def trace(self, model: str, sensor: str) -> Trace:
         """For readings, the model is empty."""
-        trace = Trace({(model, sensor)}, [])
-        for rule in self.rules:
+        trace = Trace({(model, sensor)}, {})
+        for place, rule in enumerate(self.rules):
             selected = {names for names in trace.names if _may_select(rule, *names)}
             if selected:
-                trace.rules.append(rule)
+                trace.rules[place] = rule
             if rule.rename:
                 trace.names.update(
                     (model, rule.rename) if rule.sensor else (rule.rename, sensor)
@@ -57,9 +76,10 @@ class Corrections:
                 joined |= np.array([text == rule.rename for text in names.texts], bool)[names.codes]
         return joined
 
-    def selection(self, rule: Correction, batch: Readings | Forecasts) -> Bools | None:
+    def _selection(self, place: int, batch: Readings | Forecasts) -> Bools | None:
         """The values that a rule selects, shaped like the batch's; None if there are none."""
-        if not _is_for(rule, isinstance(batch, Forecasts)):
+        rule = self.rules[place]
+        if not rule.is_for("forecasts" if isinstance(batch, Forecasts) else "readings"):
             return None
         rows = _matching(rule.sensor, batch.sensor)
         if isinstance(batch, Forecasts):
@@ -69,17 +89,17 @@ class Corrections:
         columns, time = (
             (rows.repeat(batch.size), batch.valid) if isinstance(batch, Forecasts) else (rows, batch.time)
         )
-        columns &= time >= (BEGINNING if rule.start is None else int(rule.start))
-        columns &= time < (END if rule.end is None else int(rule.end))
-        variables = np.array([_matches(rule.variable, name) for name in self._units])
-        selected: Bools = variables[:, None] & columns & ~np.isnan(batch.values)
+        start, end = rule.period
+        columns &= (time >= start) & (time < end)
+        selected: Bools = self._variables[place][:, None] & columns & ~np.isnan(batch.values)
         return selected if selected.any() else None
 
-    def _apply(self, rule: Correction, batch: Batch) -> list[Batch]:
-        selected = self.selection(rule, batch)
+    def _apply(self, place: int, batch: Batch) -> list[Batch]:
+        rule, selected = self.rules[place], self._selection(place, batch)
         if selected is None:
             return [batch]
-        if rule.unit or rule.offset:
+        self.matched.add(place)
+        if rule.changes_values:
             batch = replace(batch, values=self._adjusted(rule, batch.values, selected))
             if isinstance(batch, Forecasts):
                 quantiles = batch.quantiles
@@ -88,7 +108,7 @@ class Corrections:
         if not (rule.exclude or rule.rename):
             return [batch]
         parts = [replace(batch, values=np.where(selected, np.nan, batch.values))]
-        if rule.rename and not rule.exclude:
+        if rule.rename:
             moved = replace(batch, values=np.where(selected, batch.values, np.nan))
             name = Names([rule.rename], np.zeros(len(batch), np.int64))
             if isinstance(moved, Forecasts) and not rule.sensor:
@@ -97,30 +117,46 @@ class Corrections:
                 parts.append(replace(moved, sensor=name))
         return parts
 
+    @np.errstate(over="ignore")
     def _adjusted(self, rule: Correction, values: Floats, selected: Bools) -> Floats:
         values = values.copy()
         for row, chosen, unit in zip(values, selected, self._units.values(), strict=True):
             if chosen.any():
-                converted = convert(row[chosen], rule.unit or unit, unit)
-                # Rounded as a conversion is, so that 20.4 - 0.4 is the 20 that a sound sensor would send.
-                row[chosen] = (converted + rule.offset).round(10) if rule.offset else converted
+                row[chosen] = convert(row[chosen], rule.unit or unit, unit)
+                if rule.scale or rule.offset:
+                    # Rounded, so that 20.4 - 0.4 is the 20 that a sound sensor would send. A scale
+                    # magnifies the rounding of an earlier conversion, which costs a decimal.
+                    changed = row[chosen] * (rule.scale or 1) + (rule.offset or 0)
+                    row[chosen] = changed.round(9 if rule.scale else 10)
         return values
 
 
-def _is_for(rule: Correction, forecasts: bool) -> bool:
-    if forecasts:
-        return rule.of != "readings"
-    return rule.of != "forecasts" and rule.model is None and rule.version is None
+def _split(outline: Forecasts, time: int) -> Forecasts:
+    """Each run that has points both before this time and from it on becomes two."""
+    first, last = outline.valid.reshape(-1, 2).T
+    is_cut = (first < time) & (time <= last)
+    if not is_cut.any():
+        return outline
+    spacing = np.abs(outline.step[is_cut])
+    last_before = first[is_cut] + (time - 1 - first[is_cut]) // spacing * spacing
+    first_after = np.minimum(last_before + spacing, last[is_cut])
+    runs = np.arange(len(outline)).repeat(1 + is_cut)
+    second_halves = np.flatnonzero(np.diff(runs) == 0) + 1
+    split = outline.select(runs)
+    split.valid[2 * second_halves - 1] = last_before
+    split.valid[2 * second_halves] = first_after
+    return split
 
 
 def _may_select(rule: Correction, model: str, sensor: str) -> bool:
-    return _is_for(rule, bool(model)) and _matches(rule.model, model) and _matches(rule.sensor, sensor)
-
-
-def _matches(glob: str | None, name: str) -> bool:
-    """A name that holds a glob's signs also matches itself."""
-    return glob is None or glob == name or fnmatchcase(name, glob)
+    side_fits = rule.is_for("forecasts" if model else "readings")
+    return side_fits and matches(rule.model, model) and matches(rule.sensor, sensor)
 
 
 def _matching(glob: str | None, names: Names) -> Bools:
-    return np.array([_matches(glob, text) for text in names.texts], bool)[names.codes]
+    """By row. A shard's list of names is long, so only those that occur are tried."""
+    is_match = np.full(len(names.texts), glob is None)
+    if glob is not None:
+        used = np.flatnonzero(np.bincount(names.codes)).tolist()
+        is_match[used] = [matches(glob, names.texts[code]) for code in used]
+    return is_match[names.codes]

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 
 from pipeline.core.arrays import Bools, Ints
 from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.clock import BEGINNING, END
 from pipeline.core.shards import SLOTS, SensorIndex, TableKey, TableKind
 from pipeline.core.spans import Span
+from pipeline.core.work import Work
 from pipeline.engine.corrections import Corrections
+
+_MOST_ROWS_SEARCHED = 5_000_000
 
 
 class History(Protocol):
@@ -50,15 +54,19 @@ class _Route:
 
     origins: dict[TableKey, set[int]] = field(default_factory=lambda: defaultdict(set))
     """Each stored table that a rename brings facts from, with the slots that they come from."""
-    rules: dict[int, str] = field(default_factory=lambda: defaultdict(str))
-    """By the engine's slot: the corrections that may apply, as text."""
+    rules: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    """By the engine's slot: a fingerprint of the corrections that may apply."""
 
 
 class Sources:
     def __init__(self, history: History, corrections: Corrections) -> None:
         self.history, self.corrections = history, corrections
         self._routes: dict[TableKey, _Route] = {}
+        self._routed: dict[TableKey, set[int]] = defaultdict(set)
+        """The slots of each stored table that have been traced."""
         self._routed_for = 0, 0
+        self._tables_of_rule: dict[int, set[TableKey]] = defaultdict(set)
+        self._searched: set[int] = set()
 
     def tables(self) -> list[TableKey]:
         """Those that may hold facts once these are corrected."""
@@ -67,24 +75,51 @@ class Sources:
     def routes(self) -> dict[TableKey, _Route]:
         """Only of the tables that a correction touches."""
         history = self.history
-        if self.corrections.rules and self._routed_for != (
-            len(history.tables()),
-            len(history.sensors.numbers),
-        ):
-            self._routes = {}
-            for table in (table for table in history.tables() if table.kind != "clock_offsets"):
+        if self.corrections.rules and self._routed_for != self._size():
+            self._routed_for = self._size()
+            for table in history.tables():
                 for slot, sensor in enumerate(list(history.sensors.names(table.shard))):
-                    if sensor:
+                    if sensor and slot not in self._routed[table]:
+                        self._routed[table].add(slot)
                         self._route(table, slot, sensor)
-            self._routed_for = len(history.tables()), len(history.sensors.numbers)
         return self._routes
+
+    def search(self, place: int) -> Work[None]:
+        """Read the pages in which a rule may select something, until it does. Once is enough for a rule.
+
+        A rule that would take too long to rule out counts as matched.
+        """
+        self.routes()
+        start, end = self.corrections.rules[place].period
+        # Outlines are far smaller than forecasts, but are not filed by valid time.
+        kinds = ("readings", "issues" if (start, end) == (BEGINNING, END) else "forecasts")
+        tables = [] if place in self._searched else sorted(self._tables_of_rule[place])
+        rows = 0
+        for table in (table for table in tables if table.kind in kinds):
+            pages = self.history.pages(table)
+            for low, high, size in pages.T[(pages[1] >= start) & (pages[0] < end)][::-1].tolist():
+                if rows > _MOST_ROWS_SEARCHED:
+                    self.corrections.matched.add(place)
+                if place in self.corrections.matched:
+                    return
+                batch: Any
+                for batch in self.history.read(table, low, high):
+                    self.corrections.apply(batch)
+                rows += size
+                yield
+        self._searched.add(place)
+
+    def _size(self) -> tuple[int, int]:
+        return len(self.history.tables()), len(self.history.sensors.numbers)
 
     def _route(self, table: TableKey, slot: int, sensor: str) -> None:
         trace = self.corrections.trace(table.model, sensor)
+        for place in trace.rules:
+            self._tables_of_rule[place].add(table)
         for names in sorted(trace.names) if trace.rules else ():
             shard, new_slot = divmod(self.history.sensors.number(names[1]), SLOTS)
             route = self._routes.setdefault(TableKey(table.kind, names[0], shard), _Route())
-            route.rules[new_slot] += repr((table.model, sensor, trace.rules))
+            route.rules[new_slot] += zlib.crc32(repr((table.model, sensor, *trace.rules.values())).encode())
             if names != (table.model, sensor):
                 route.origins[table].add(slot)
 
@@ -122,18 +157,22 @@ class Source:
         """One for the table's own facts, and one a slot for its corrections and the facts that they bring."""
         by_slot = np.zeros(SLOTS, np.int64)
         if route := self._sources.routes().get(self.table):
-            brought = [self.history.fingerprint(table, start, end) for table in route.origins]
+            brought = [self.history.fingerprint(table, start, end) for table in sorted(route.origins)]
             for slot, rules in route.rules.items():
                 by_slot[slot] = zlib.crc32(f"{rules}{brought}".encode())
         return self.history.fingerprint(self.table, start, end), by_slot
 
     def _tables(self) -> list[TableKey]:
         route = self._sources.routes().get(self.table)
-        return list(dict.fromkeys([self.table, *(route.origins if route else ())]))
+        return list(dict.fromkeys([self.table, *sorted(route.origins if route else ())]))
 
     def _corrected(self, batch: Any, slots: Bools | None) -> Iterator[Readings | Forecasts]:
-        sensors = self.history.sensors
-        for part in self._sources.corrections.apply(batch):
+        sensors, corrections = self.history.sensors, self._sources.corrections
+        apply: dict[TableKind, Callable[[Any], Sequence[Readings | Forecasts]]] = {
+            "issues": corrections.apply_to_outline,
+            "clock_offsets": corrections.apply_to_clock_offsets,
+        }
+        for part in apply.get(self.table.kind, corrections.apply)(batch):
             if isinstance(part, Forecasts) and part.model.texts[0] != self.table.model:
                 continue
             numbers = np.array([sensors.numbers.get(name, -1) for name in part.sensor.texts], np.int64)

@@ -114,17 +114,13 @@ class Shards:
         return receipt
 
     def add_clock_offsets(self, batch: Readings) -> Readings:
-        """They follow from the names that came, so a sensor whose readings are excluded or renamed has none."""
-        traces = (self._context.corrections.trace("", name).rules for name in batch.sensor.texts)
-        is_moved = np.array(
-            [any((one.exclude or one.rename) and one.end is None for one in rules) for rules in traces], bool
-        )
-        wanted = ~too_long(batch.sensor, self._settings) & ~is_moved[batch.sensor.codes]
-        number = self._admit_sensors(batch.sensor, wanted)
-        is_new = np.zeros(len(batch), bool)
-        for shard, slot, rows in self._by_shard(number):
-            marks = shard.clock_offsets.add(slot, batch.time[rows], batch.values[:, rows])
-            is_new[rows] = ~np.logical_or(*marks)[0]
+        is_new = ~too_long(batch.sensor, self._settings)
+        for part in self._context.corrections.apply_to_clock_offsets(batch):
+            wanted = is_new & has_value(part.values)
+            is_new &= ~wanted
+            for shard, slot, rows in self._by_shard(self._admit_sensors(part.sensor, wanted)):
+                marks = shard.clock_offsets.add(slot, part.time[rows], part.values[:, rows])
+                is_new[rows] = ~np.logical_or(*marks)[0]
         if self._context.history:
             self._context.history.append("clock_offsets", batch.select(is_new))
         return batch.select(is_new)

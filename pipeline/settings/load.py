@@ -75,6 +75,12 @@ class _TextLoader(yaml.BaseLoader):
         merged: dict[Any, Any] = {}
         own: dict[Any, Any] = {}
         for key, value in node.value:
+            if key.value == "corrections" and key.value in own:
+                # Repeats add up, so that a printed correction can be appended to any file.
+                lists = own[key.value] or [], self.construct_object(value, deep=True) or []
+                if all(isinstance(rules, list) for rules in lists):
+                    own[key.value] = lists[0] + lists[1]
+                    continue
             if not isinstance(key, yaml.ScalarNode) or key.value in own:
                 problem = f"{key.value} is set twice" if isinstance(key.value, str) else "put {...} in quotes"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)

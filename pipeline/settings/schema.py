@@ -11,7 +11,7 @@ from platformdirs import user_data_path
 
 from pipeline.core.clock import DAY, Duration, format_duration
 from pipeline.settings.base import Pairing, Secret, Section, check_positive, check_timezone
-from pipeline.settings.corrections import Correction
+from pipeline.settings.corrections import Correction, complete_corrections
 from pipeline.settings.events import Event
 from pipeline.settings.share import Share
 from pipeline.settings.sources import ForecastSource, ReadingSource, check_sources
@@ -217,6 +217,7 @@ class Settings(Section):
         for name, event in self.events.items():
             event.check(name, self.variables)
         check_sources(self.readings, self.forecasts, self.units)
+        complete_corrections(self.corrections, self.units, self.timezone)
 
     @property
     def units(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from pipeline.core.facts import Reading
+from tests.support.corrected import corrected
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 KEY = ("model", "sensor", "horizon", "window", "variable")
@@ -17,6 +18,7 @@ REDUCERS = dict.fromkeys(COUNTS, sum) | {"max_error": max}
 
 def expected_rows(facts, settings, now, windows=None, pairings=None):
     """{(model, sensor, horizon, window, variable): {score: value}}, without the undefined scores."""
+    facts = corrected(facts, settings.corrections) if settings.corrections else facts
     readings, points, steps = _collect(facts, settings)
     cells = defaultdict(lambda: defaultdict(list))
     for (model, sensor, variable, issued, valid), (value, quantiles, late) in points.items():
