@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import timedelta, timezone
+from functools import partial
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -57,7 +58,7 @@ class KeyReader:
         self.vocabulary = Vocabulary(settings.units, kind)
         self._variables, self._mapped = tuple(settings.variables), source.fields or {}
         self._time_key = "time" if kind == "reading" else "issued"
-        self._zone = ZoneInfo(source.timezone or settings.timezone)
+        self._zone, self._format = ZoneInfo(source.timezone or settings.timezone), source.time_format
         self._has_zone = bool(source.timezone) or settings.timezone != "UTC"
         paths = {key: path for key, path in self._mapped.items() if type(path) is str}
         meanings = {key: self.vocabulary.read(path.rpartition(".")[2]) for key, path in paths.items()}
@@ -76,7 +77,7 @@ class KeyReader:
         stamps = {key: value for key, value in others.items() if TIME_KEY.fullmatch(key)}
         if not (named or units or stamps) and len(self._settled) < _MOST_KEYS:
             self._settled.update(key for key in others if len(key) < 100)
-        completed: Record = record | {UNITS: {}}
+        completed = record.copy()
         for variable in self._variables:
             stated = [str(record[key])[:40] for key in units]
             if variable in named and variable not in record and variable not in self._mapped:
@@ -85,7 +86,8 @@ class KeyReader:
             fitting = sorted({x for x in map(unit_named, stated) if x and self.vocabulary.fits(x, variable)})
             if len(fitting) > 1:
                 raise UnusableError(Reason.WRONG_UNIT, f"{variable} is in both {' and '.join(fitting)}")
-            completed[UNITS][variable] = fitting[0] if fitting else None
+            if fitting:
+                completed.setdefault(UNITS, {})[variable] = fitting[0]
         # In a forecast's row, unlike beside its lists, a stamp may well be the valid time.
         may_stamp = self._time_key == "time" or list in map(type, map(completed.get, self._variables))
         if may_stamp and self._time_key not in record and self._time_key not in self._mapped:
@@ -94,9 +96,10 @@ class KeyReader:
 
     def _plausible_stamp(self, stamps: Record, received: int) -> Record:
         """A device's uptime is no time, and a local time in an unknown zone may be hours out."""
-        times = {key: parse_time(stamp, self._zone, received) or 0 for key, stamp in stamps.items()}
+        parse = partial(parse_time, near=received, time_format=self._format)
+        times = {key: parse(stamp, self._zone) or 0 for key, stamp in stamps.items()}
         times = {key: time for key, time in times.items() if _YEAR_2020 < time < received + 5 * MINUTE}
-        zoned = {key: x for key, x in times.items() if x == parse_time(stamps[key], _ODD_ZONE, received)}
+        zoned = {key: x for key, x in times.items() if x == parse(stamps[key], _ODD_ZONE)}
         if not (times := zoned or (times if self._has_zone else {})):
             return {}
         first, last = min(times, key=times.__getitem__), max(times, key=times.__getitem__)

@@ -57,6 +57,20 @@ def test_a_plausible_stamp(keys, settings, expected):
     assert decoder(**settings)("sensors/a", {T: 1, **keys}).facts[0].time == expected
 
 
+def test_probes_share_a_unit_and_a_stamp_that_stand_above_them():
+    source = {
+        "topic": "h",
+        "each": "p",
+        "sensor": "{key}",
+        "time_format": "%d.%m.%Y %H:%M",
+        "timezone": "UTC",
+    }
+    (fact,) = decoder(readings=[source])(
+        "h", {"unit": "F", "ts": "15.01.2026 08:30", "p": [{"temp": 68}]}
+    ).facts
+    assert (fact.time, fact.values) == (EARLIER, {T: 20})
+
+
 def test_an_empty_list_of_paths_keeps_a_stamp_out():
     sources = {
         "readings": [{"topic": "r/{sensor}", "fields": {"time": []}}],
