@@ -12,7 +12,8 @@ from pipeline.core.batches import Forecasts, Names, Readings
 from pipeline.core.clock import BEGINNING, DAY, MINUTE, format_time, wall_time
 from pipeline.core.facts import Forecast, Reading
 from pipeline.core.quantiles import Quantiles
-from pipeline.store.archive import Archive
+from pipeline.loader import Loader
+from pipeline.store import Store
 from tests.support.service import message
 
 VARIABLES = ("temperature", "humidity")
@@ -84,9 +85,11 @@ class Fleet:
                 add(batch)
 
     def fill_store(self, settings, ticks):
-        with Archive(settings) as archive:
-            archive.restore()
-            self.fill(archive.add, ticks)
+        """As `import` does."""
+        with Store(settings) as store:
+            (loader := Loader(store)).restore()
+            self.fill(loader.add, ticks)
+            loader.fill_caches(whole=True)
 
     def _tick(self, tick):
         rng = np.random.default_rng([tick + 10**7, sum(self.model.encode())])

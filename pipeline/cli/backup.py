@@ -15,9 +15,13 @@ def backup(file: Path, config: Path | None, data_dir: str | None) -> None:
 
     To restore it, put FILE in an empty data folder as monitor.db.
     """
+    from pipeline.core.errors import InputError
     from pipeline.settings import load_settings
-    from pipeline.store.database import Database
+    from pipeline.store.database import FILE_NAME, Database
 
-    with closing(Database(load_settings(config, data_dir=data_dir).data_dir, writable=False)) as database:
+    folder = load_settings(config, data_dir=data_dir).data_dir
+    if not (folder / FILE_NAME).exists():
+        raise InputError(f"there is no data in {folder}; check --data-dir")
+    with closing(Database(folder / FILE_NAME)) as database:
         database.back_up(file)
     click.echo(f"Wrote {click.format_filename(file)}.")

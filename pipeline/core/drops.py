@@ -47,6 +47,10 @@ class Reason(StrEnum):
     TOO_MANY_QUANTILES = "too_many_quantiles", "keep to fewer levels, or raise limits.quantiles"
     TOO_MANY_SENSORS = "too_many_sensors", "narrow the topics, or raise limits.sensors"
     TOO_MANY_MODELS = "too_many_models", "put a redeployment in `version`, or raise limits.models"
+    SET_ASIDE = (
+        "set_aside",
+        "please report the error in the log; the message is kept, and the next release tries it",
+    )
 
 
 class Drop(Struct, gc=False):

@@ -10,6 +10,9 @@ import numpy as np
 
 Numbers = TypeVar("Numbers", float, np.ndarray[Any, Any])
 
+Units = dict[str, str]
+"""By variable, in the order of the rows of values."""
+
 
 class _Unit(NamedTuple):
     quantity: str

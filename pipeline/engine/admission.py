@@ -61,9 +61,11 @@ class Receipt(Generic[Batch]):
         values = ", ".join(f"{value:g}" for value in batch.values[:, row] if value == value)
         return f"{values} at {format_time(int(batch.time[row]))}"
 
-    def kept(self) -> Batch:
-        """What belongs in the history, as it came."""
-        return self.batch.with_values(self._stored)
+    def kept(self, which: Bools | None = None) -> Batch:
+        """What belongs in the history, as it came: of these values, or all."""
+        return self.batch.with_values(
+            self._stored if which is None else np.where(which, self._stored, np.nan)
+        )
 
     def _by_row(self, flags: Bools) -> Ints:
         counts = np.asarray(flags.sum(axis=0))
@@ -115,9 +117,8 @@ def screen(
         return readings
     if (too_large := np.abs(batch.values) > LARGEST_VALUE).any():
         batch = replace(batch, values=np.where(too_large, np.inf, batch.values))
-    if (too_large := np.abs(batch.quantiles.values) > LARGEST_VALUE).any():
-        values = np.where(too_large, np.inf, batch.quantiles.values)
-        batch = replace(batch, quantiles=replace(batch.quantiles, values=values))
+    values = np.where(np.abs(batch.quantiles.values) > LARGEST_VALUE, np.inf, batch.quantiles.values)
+    batch = replace(batch, quantiles=replace(batch.quantiles, values=values))
     receipt = Receipt(batch)
     for names in (batch.model, batch.sensor, batch.version):
         receipt.drop_rows(Reason.NAME_TOO_LONG, too_long(names, settings))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.arrays import Bools, Ints, groups, has_value
-from pipeline.core.batches import Forecasts, Names, Readings
+from pipeline.core.batches import Batch, Forecasts, Names, Readings
 from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
 from pipeline.core.shards import SLOTS, TableKind
@@ -84,7 +84,7 @@ class Shards:
 
     def add_readings(self, batch: Readings, wall: int | Ints, oldest: int) -> Receipt[Readings]:
         receipt = screen(batch, self._settings, wall, oldest)
-        for part in self._context.corrections.apply(replace(batch, values=receipt.batch.values.copy())):
+        for part in self._corrected("readings", receipt):
             is_given, outside = ~np.isnan(part.values), out_of_range(part.values, self._settings)
             receipt.drop(Reason.OUT_OF_RANGE, outside, stored=True)
             number = self._admit_sensors(part.sensor, has_value(part.values))
@@ -100,17 +100,12 @@ class Shards:
                 is_new = (is_given & ~(outside | duplicate | conflict))[:, rows].any(axis=0)
                 self._readings_changed(shard, time[is_new])
             self._drop_repeats(receipt, part, duplicate, conflict)
-        self._store("readings", receipt)
         return receipt
 
     def add_forecasts(self, batch: Forecasts, wall: int | Ints, oldest: int) -> Receipt[Forecasts]:
         receipt = screen(batch, self._settings, wall, oldest)
-        parts = self._context.corrections.apply(replace(receipt.batch, values=receipt.batch.values.copy()))
-        within_limit = np.ones(len(batch.quantiles), bool)
-        for part in parts:
-            within_limit &= self._add_forecasts(receipt, part)
-        receipt.batch = replace(receipt.batch, quantiles=receipt.batch.quantiles.keep(within_limit))
-        self._store("forecasts", receipt)
+        for part in self._corrected("forecasts", receipt):
+            self._add_forecasts(receipt, part)
         return receipt
 
     def add_clock_offsets(self, batch: Readings) -> Readings:
@@ -125,8 +120,7 @@ class Shards:
             self._context.history.append("clock_offsets", batch.select(is_new))
         return batch.select(is_new)
 
-    def _add_forecasts(self, receipt: Receipt[Forecasts], part: Forecasts) -> Bools:
-        """Returns which entries of the quantiles are within the limit."""
+    def _add_forecasts(self, receipt: Receipt[Forecasts], part: Forecasts) -> None:
         is_given = ~np.isnan(part.values)
         points_so_far = np.append(0, is_given.any(axis=0).cumsum())
         wanted = np.diff(points_so_far[part.size.cumsum()], prepend=0) > 0
@@ -135,8 +129,10 @@ class Shards:
         for reason, refused in ((Reason.TOO_MANY_MODELS, ~known), (Reason.TOO_MANY_SENSORS, number < 0)):
             if (refused & wanted).any():
                 receipt.drop(reason, is_given & by_column(part, refused))
-        within_limit = self._admit_levels(receipt, part, number >= 0)
-        part = replace(part, quantiles=part.quantiles.keep(within_limit))
+        if not (within_limit := self._admit_levels(receipt, part, number >= 0)).all():
+            # They are blanked, not removed, since every part numbers the entries alike.
+            for quantiles in (part.quantiles, receipt.batch.quantiles):
+                quantiles.values[:, ~within_limit] = np.nan
         duplicate, conflict = np.zeros((2, *is_given.shape), bool)
         for code, runs in groups(np.where(number >= 0, part.model.codes, -1)):
             for shard, slot, rows in self._by_shard(number[runs]) if code >= 0 else ():
@@ -153,7 +149,6 @@ class Shards:
                     state.add(pairer, own)
         self._drop_repeats(receipt, part, duplicate, conflict)
         self._note_far_horizons(receipt, part, is_given)
-        return within_limit
 
     def _note_far_horizons(self, receipt: Receipt[Forecasts], part: Forecasts, is_given: Bools) -> None:
         """Such points are held like any other, and left out when they are paired."""
@@ -180,9 +175,18 @@ class Shards:
         receipt.drop(Reason.DUPLICATE, duplicate, stored=joined)
         receipt.drop(Reason.CONFLICT, conflict, stored=joined)
 
-    def _store(self, kind: TableKind, receipt: Receipt[Readings] | Receipt[Forecasts]) -> None:
-        if self._context.history:
-            self._context.history.append(kind, receipt.kept())
+    def _corrected(self, kind: TableKind, receipt: Receipt[Batch]) -> Iterator[Batch]:
+        """Each corrected part. Once the caller has dealt with one, what it kept goes to the history."""
+        history, screened = self._context.history, replace(receipt.batch, values=receipt.batch.values.copy())
+        parts = self._context.corrections.apply(screened)
+        is_corrected = parts[0] is not screened
+        excluded = np.all([np.isnan(part.values) for part in parts], axis=0) if is_corrected else None
+        for part in parts:
+            yield part
+            if history:
+                history.append(kind, receipt.kept(~np.isnan(part.values) if is_corrected else None))
+        if history and excluded is not None:
+            history.append(kind, receipt.kept(excluded))
 
     def _readings_changed(self, shard: Sensors, times: Ints) -> None:
         if len(times):

@@ -15,6 +15,7 @@ from pipeline.core.arrays import Bools, Floats, Ints, ranges, run_starts, stable
 from pipeline.core.clock import BEGINNING, DAY, END
 from pipeline.core.repeats import identity_of
 from pipeline.core.shards import SLOTS
+from pipeline.core.spans import floor
 from pipeline.core.work import Work, finish
 from pipeline.engine.history import Source
 from pipeline.engine.keys import key_of, split_key
@@ -145,7 +146,8 @@ class RunningSummary:
 
     def between(self, start: int, end: int) -> Summary:
         """Of any range, from the cached spans."""
-        start, end = self._rows.bounds(start, end)
+        first, end = self._rows.bounds(start, end)
+        start = max(start, floor(first, DAY))
         last = self._rows.last(end - DAY, end)
         return finish(self._spans.total(start, end if last is None else last, SHORTEST_STORED))
 

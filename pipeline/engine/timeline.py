@@ -72,6 +72,8 @@ class Timeline(ABC):
 
     def at(self, times: Ints) -> Columns:
         """The rows that have exactly one of these times."""
+        if not len(times):
+            return self._empty
         self._update()
         times = np.unique(times)
         cuts = np.append(times.searchsorted(self._starts, "right"), len(times))
@@ -220,6 +222,7 @@ class StoredTimeline(Timeline):
         super().__init__(empty)
         self._source, self._load = source, load
         self._stored_pages: list[Ints] = []
+        self._stored_bounds = self._places = np.empty((2, 0), np.int64)
         self._cache: dict[Span, list[Columns]] = {}
         """The page that was used last comes last."""
         self._used: set[Span] = set()
@@ -250,12 +253,15 @@ class StoredTimeline(Timeline):
         if len(stored) == len(self._stored_pages) and all(map(is_, stored, self._stored_pages)):
             return
         self._stored_pages = stored
-        starts, ends, sizes = np.concatenate(stored, axis=1)
+        pages = np.concatenate(stored, axis=1)
+        if not np.array_equal(pages[:2], self._stored_bounds):
+            self._stored_bounds = pages[:2]
+            self._starts = np.unique(np.append(BEGINNING, pages[:2]))
+            self._places = self._starts.searchsorted(pages[:2])
         # The pages of several tables may overlap. Each part of a page is then given the size of the whole.
-        self._starts = np.unique(np.concatenate([[BEGINNING], starts, ends]))
         changes = np.zeros(len(self._starts), np.int64)
-        np.add.at(changes, self._starts.searchsorted(starts), sizes)
-        np.subtract.at(changes, self._starts.searchsorted(ends), sizes)
+        np.add.at(changes, self._places[0], pages[2])
+        np.subtract.at(changes, self._places[1], pages[2])
         self._sizes = changes.cumsum()
 
     def _page_bounds(self, page: int) -> Span:

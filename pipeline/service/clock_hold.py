@@ -18,11 +18,12 @@ from pathlib import Path
 from msgspec import DecodeError, Struct, msgpack
 
 from pipeline.core.clock import MINUTE
+from pipeline.core.units import Units
 from pipeline.engine import CLOCK_SLACK
 from pipeline.mqtt.session import uptime
 from pipeline.service.stamps import is_stamped, time_of
+from pipeline.store import Entry
 from pipeline.store.database import CannotWriteError
-from pipeline.store.records import Entry, Units
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 
-from pipeline.store.database import CannotWriteError
+from pipeline.store import CannotWriteError
 
 log = logging.getLogger(__name__)
 

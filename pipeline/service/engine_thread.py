@@ -12,13 +12,13 @@ from concurrent.futures import Future
 from typing import Any, TypeVar, overload
 
 from pipeline.core.clock import BEGINNING
+from pipeline.core.errors import MonitorError
 from pipeline.core.work import Work
 from pipeline.engine import Engine
+from pipeline.loader import Loader
 from pipeline.service.analyst import Analyst
 from pipeline.service.disk import DiskWriter
-from pipeline.service.ingest_stats import IngestStats
 from pipeline.service.jobs import JobQueue
-from pipeline.store.archive import Archive
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 _LOAD_SECONDS, _LOAD_BYTES = 1, 4 << 20
 _FLUSH_SECONDS, _FLUSH_BYTES = 600, 8 << 20
-_TRIM_SECONDS = 10
+_TRIM_SECONDS, _FILL_SECONDS = 10, 300
 _FINDINGS_SECONDS = 0.5
 """How often the analyst is asked whether it has work."""
 _STOP_SECONDS = 3
@@ -37,14 +37,15 @@ class NotReadyError(Exception):
 
 
 class EngineThread:
-    def __init__(self, archive: Archive, stats: IngestStats) -> None:
-        self.analyst = Analyst(archive.engine)
+    def __init__(self, loader: Loader) -> None:
+        self.analyst: Analyst
         """For jobs only."""
+        self._engine: Engine | None = None
         self.restored = threading.Event()
         self.failure: Exception | None = None
         self.looped_at = time.monotonic()
         self.disk = DiskWriter("stored messages stay in the inbox")
-        self._archive, self._stats = archive, stats
+        self._loader = loader
         self._jobs = JobQueue()
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._is_stopping = False
@@ -52,7 +53,7 @@ class EngineThread:
         # Running totals of message bytes. The ingest loop adds to the first, and this thread follows it.
         self._recorded_bytes = self._loaded_bytes = self._flushed_bytes = 0
         # All are due at once: a process that is killed every few minutes must still empty its inbox.
-        self._load_at = self._flush_at = self._trim_at = self._findings_at = 0.0
+        self._load_at = self._flush_at = self._trim_at = self._fill_at = self._findings_at = 0.0
 
     # For other threads.
 
@@ -102,25 +103,38 @@ class EngineThread:
                     self._load()
                 self._keep_findings_current()
                 self.disk.attempt(self._tidy_store)
+                if self.looped_at >= self._fill_at:
+                    self._fill_caches()
                 self._jobs.run_next(timeout=min(self._load_at, self._trim_at) - time.monotonic())
             if not self.failure:
                 self._load()
-                self.disk.attempt(self._archive.compact)
+                self.disk.attempt(self._loader.flush)
         except Exception as error:
             self.failure = error
         self._jobs.close(NotReadyError())
 
     def _restore(self) -> None:
-        began, archive = time.monotonic(), self._archive
-        archive.restore()
-        archive.engine.reports(self._now())  # fills the caches, so that the first scrape is quick
-        self.looped_at = time.monotonic()
-        sizes = len(archive.engine.sensors), len(archive.engine.models), self.looped_at - began
-        log.info("data in %s: %d sensors and %d models restored in %.1f s", archive.settings.data_dir, *sizes)
+        began = time.monotonic()
+        self._loader.restore()
+        self._load()
+        self._fill_caches()
+        self.looped_at, engine = time.monotonic(), self._loader.engine
+        sizes = len(engine.sensors), len(engine.models), self.looped_at - began
+        log.info("data in %s: %d sensors and %d models restored in %.1f s", engine.settings.data_dir, *sizes)
         self.restored.set()
 
+    def _fill_caches(self) -> None:
+        """So that a scrape, and the next start, are quick. If it fails, messages must still be stored."""
+        self._fill_at = time.monotonic() + _FILL_SECONDS
+        try:
+            self._loader.fill_caches()
+        except MonitorError:
+            raise
+        except Exception:
+            log.exception("the scores could not be worked out")
+
     def _now(self) -> int:
-        now = self._archive.now
+        now = self._loader.now
         return BEGINNING if now is None else now
 
     def _as_work(self, job: Callable[[Engine, int], Any]) -> Work[Any]:
@@ -130,12 +144,14 @@ class EngineThread:
             # The engine may be half changed, so nothing more is answered from it.
             self.failure = error
             raise NotReadyError from error
-        outcome = job(self._archive.engine, self._now())
+        outcome = job(self._loader.engine, self._now())
         return (yield from outcome) if isinstance(outcome, Generator) else outcome
 
     def _load(self) -> None:
         self._loaded_bytes, self._load_at = self._recorded_bytes, time.monotonic() + _LOAD_SECONDS
-        self._archive.digest(self._stats.count)
+        self._loader.load()
+        if self._engine is not self._loader.engine:
+            self._engine, self.analyst = self._loader.engine, Analyst(self._loader.engine)
 
     def _keep_findings_current(self) -> None:
         if self.looped_at < self._findings_at or (self._upkeep and not self._upkeep.done()):
@@ -149,9 +165,9 @@ class EngineThread:
         # Trimming comes first, since it makes room. While it finds more, it goes on in each loop.
         if now >= self._trim_at or self.disk.is_failing:
             self._trim_at = now + _TRIM_SECONDS
-            if self._archive.trim():
+            if self._loader.trim():
                 self._trim_at = now
         if now >= self._flush_at or self._loaded_bytes - self._flushed_bytes > _FLUSH_BYTES:
-            self._archive.compact()
+            self._loader.flush()
             self._flushed_bytes, self._flush_at = self._loaded_bytes, now + _FLUSH_SECONDS
             self._trim_at = now

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from pipeline.decode import Decoded
+from pipeline.decode import Decoded, Decoder
 from pipeline.mqtt.session import Session, uptime
 from pipeline.mqtt.subscriber import Subscriber
 from pipeline.service.disk import DiskWriter
@@ -13,7 +13,7 @@ from pipeline.service.engine_thread import EngineThread
 from pipeline.service.identity import load_session
 from pipeline.service.ingest_stats import IngestStats
 from pipeline.service.intake import Intake
-from pipeline.store.archive import Archive
+from pipeline.store import Store
 
 _POLL_SECONDS = 0.25
 _SAVE_STATE_SECONDS = 10
@@ -23,20 +23,25 @@ _HELD_BYTES = 32 << 20
 
 class IngestLoop:
     def __init__(
-        self, archive: Archive, engine: EngineThread, stats: IngestStats, wall: Callable[[], int]
+        self,
+        store: Store,
+        decoder: Decoder,
+        engine: EngineThread,
+        stats: IngestStats,
+        wall: Callable[[], int],
     ) -> None:
-        filters = archive.decoder.filters
-        session = load_session(archive.database, filters)
-        is_saved = session == archive.database.state("session", Session)
-        archive.decoder.memory.update(archive.database.state("devices", dict) or {})
-        self.subscriber = Subscriber(archive.settings, filters, session, wall)
+        filters = decoder.filters
+        session = load_session(store.database, filters)
+        is_saved = session == store.database.state("session", Session)
+        decoder.memory.update(store.database.state("devices", dict) or {})
+        self.subscriber = Subscriber(store.settings, filters, session, wall)
         self.disk = DiskWriter("messages wait unacknowledged")
         self.looped_at = self._saved_at = time.monotonic()
         self._saved_stage = session.stage if is_saved else None
         """None until the session is on disk."""
-        self._archive, self._engine, self._wall = archive, engine, wall
+        self._database, self._decoder, self._engine, self._wall = store.database, decoder, engine, wall
         has_rebooted = uptime() < (session.current_uptime or 0)
-        self._intake = Intake(archive, stats, wall(), has_rebooted=has_rebooted)
+        self._intake = Intake(store, decoder, stats, wall(), has_rebooted=has_rebooted)
         self._fetched: deque[tuple[str, Decoded, int, threading.Event]] = deque()
         self._awaiting_disk: list[threading.Event] = []
 
@@ -91,11 +96,11 @@ class IngestLoop:
             self._awaiting_disk.pop().set()
 
     def _save_state(self) -> None:
-        archive, session, lateness = self._archive, self.subscriber.session, self._intake.lateness
-        state = {"session": session, "trusted_time": archive.clock.trusted, "devices": archive.decoder.memory}
+        session, lateness = self.subscriber.session, self._intake.lateness
+        state = {"session": session, "devices": self._decoder.memory}
         if lateness.has_changed:
             state["streaks"] = lateness.streaks(self._wall())
-        archive.database.save_state(**state)
+        self._database.save_state(**state)
         lateness.has_changed = False
         self._intake.stamper.forget_old_stamps(self._wall())
         self._saved_stage, self._saved_at = session.stage, time.monotonic()

@@ -13,8 +13,8 @@ from pipeline.core.batches import Readings
 from pipeline.core.drops import Drop, Reason
 from pipeline.core.facts import Kind
 from pipeline.decode import Decoded
-from pipeline.store.archive import Receipts
-from pipeline.store.records import Entry
+from pipeline.loader import Receipts
+from pipeline.store import Entry
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,9 @@ class IngestStats:
             self._messages[decoded.kind, outcome] += 1
 
     def count(self, entries: Sequence[Entry], receipts: Receipts) -> None:
-        """Count messages by what the engine made of their facts."""
+        """Count messages by what the engine made of their facts. Those that it failed on have no receipts."""
+        for entry in () if receipts else entries:
+            self.note_drops(entry.kind, entry.topic, [Drop(Reason.SET_ASIDE)])
         accepted, repeated, conflicting = np.zeros((3, len(entries)), bool)
         for receipt, origins in receipts:
             accepted[origins[receipt.accepted() > 0]] = True

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pipeline.core.clock import MINUTE
 from pipeline.core.drops import Drop, Reason
 from pipeline.core.facts import Fact, Forecast, Reading
-from pipeline.decode import Decoded
+from pipeline.core.units import Units
+from pipeline.decode import Decoded, Decoder
 from pipeline.mqtt.wire import LARGEST_PACKET, RETAINED, Message
 from pipeline.service.clock_hold import ClockHold
 from pipeline.service.ingest_stats import IngestStats
 from pipeline.service.lateness import Lateness, Streak
 from pipeline.service.stamps import Stamper, is_stamped, time_of
-from pipeline.store.archive import Archive
-from pipeline.store.records import Delivery, Entry, Units
+from pipeline.store import Delivery, Entry, Store
 
 _CLOCKS_AGREE = 2 * MINUTE
 _BYTES_PER_MESSAGE = 200
@@ -20,12 +20,15 @@ _BYTES_PER_MESSAGE = 200
 
 
 class Intake:
-    def __init__(self, archive: Archive, stats: IngestStats, wall: int, *, has_rebooted: bool) -> None:
-        settings = archive.settings
+    def __init__(
+        self, store: Store, decoder: Decoder, stats: IngestStats, wall: int, *, has_rebooted: bool
+    ) -> None:
+        settings = store.settings
         self.unsaved_bytes = 0
-        self.stamper = Stamper(archive.stamped)
-        self.lateness = Lateness(settings.limits, archive.database.state("streaks", list[Streak]) or [])
-        self._archive, self._stats, self._units = archive, stats, settings.units
+        self.stamper = Stamper(store.inbox.stamped)
+        self.lateness = Lateness(settings.limits, store.database.state("streaks", list[Streak]) or [])
+        self._store, self._decoder = store, decoder
+        self._stats, self._units = stats, settings.units
         self._is_replay = settings.clock == "event"
         self._share = None if settings.share.is_all else settings.share
         self._too_much = bytes(min(settings.limits.payload_bytes, LARGEST_PACKET) + 1)
@@ -34,7 +37,7 @@ class Intake:
 
     def receive(self, messages: Sequence[Message], arrived: int, *, waited: bool, was_queued: bool) -> None:
         """`was_queued`: they may come from the broker's queue. `waited`: they may have been there long."""
-        decode = self._archive.decoder.decode
+        decode = self._decoder.decode
         fresh: list[Entry] = []
         retained: list[Entry] = []
         for message in messages:
@@ -62,14 +65,14 @@ class Intake:
     def save(self) -> None:
         """Raises CannotWriteError, and then keeps what is not yet on disk for the next try."""
         if self._unsaved or self.stamper.unsaved:
-            self._archive.record(self._unsaved, self.stamper.unsaved)
+            self._store.inbox.record(self._unsaved, self.stamper.unsaved)
         self._unsaved, self.stamper.unsaved = [], []
         self._hold.save()
         self.unsaved_bytes = 0
 
     def _oversize(self, topic: str, arrived: int) -> Decoded:
         """The payload was never read. A stand-in tells whether the topic is ours to complain about."""
-        decoded = self._archive.decoder.decode(topic, self._too_much, arrived)
+        decoded = self._decoder.decode(topic, self._too_much, arrived)
         return Decoded(decoded.kind, [], [Drop(drop.reason) for drop in decoded.drops])
 
     def _entry_of(self, topic: str, decoded: Decoded, arrived: int, message: Message | None) -> Entry | None:

@@ -7,12 +7,14 @@ from typing import Self
 
 from pipeline.core.clock import wall_time
 from pipeline.core.errors import MonitorError
+from pipeline.decode import Decoder
+from pipeline.loader import Loader
 from pipeline.service.engine_thread import EngineThread
 from pipeline.service.fetch import Fetcher
 from pipeline.service.ingest import IngestLoop
 from pipeline.service.ingest_stats import IngestStats
 from pipeline.settings import Settings
-from pipeline.store.archive import Archive
+from pipeline.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -24,15 +26,16 @@ class Monitor:
 
     def __init__(self, settings: Settings, wall: Callable[[], int] = wall_time) -> None:
         self.settings = settings
-        self._archive = Archive(settings, wall=wall)
-        self.topics = self._archive.decoder.filters
+        self._store, decoder = Store(settings), Decoder(settings)
+        self.topics = decoder.filters
         self.stats = IngestStats(wall)
-        self.engine = EngineThread(self._archive, self.stats)
-        self._ingest = IngestLoop(self._archive, self.engine, self.stats, wall)
+        self.engine = EngineThread(Loader(self._store, wall, self.stats.count))
+        self._ingest = IngestLoop(self._store, decoder, self.engine, self.stats, wall)
         self.subscriber = self._ingest.subscriber
         self.delivery_delays = self._ingest.delivery_delays
         self.fetcher = Fetcher(settings, self._ingest.hand_in)
         self._is_stopping = False
+        self.retention_warning = self._store.retention.warning()
 
     def __enter__(self) -> Self:
         return self
@@ -40,15 +43,13 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         # Closing the store under a running thread could crash it. Ending the process does no harm.
         if self.engine.stop():
-            self._archive.__exit__()
+            self._store.__exit__()
 
     def run(self) -> None:
         """Ingest until stopped. Any failure but a full disk ends it, so that no frozen score is served."""
+        if self.retention_warning:
+            log.warning("%s", self.retention_warning)
         self.engine.start()
-        # The store can be written only once it is restored.
-        while not self.engine.restored.wait(0.05):
-            if not self._should_go_on():
-                return
         self.fetcher.start()
         while self._should_go_on():
             self._ingest.turn()
@@ -67,7 +68,7 @@ class Monitor:
         return not self._ingest.disk.is_failing
 
     def store_size(self) -> int:
-        return self._archive.size()
+        return self._store.size()
 
     def why_unhealthy(self) -> str:
         moved_at = min(self._ingest.looped_at, self.engine.looped_at)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pipeline.core.clock import BEGINNING, MINUTE
 from pipeline.core.facts import Fact, Reading
 from pipeline.mqtt.wire import REDELIVERED, Message
-from pipeline.store.archive import Stamped
+from pipeline.store import Stamped
 
 _REDELIVERY_TIME = 10 * MINUTE
 _CLOCK_SET_BACK = 2 * MINUTE

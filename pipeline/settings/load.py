@@ -55,8 +55,8 @@ def load_settings(file: Path | None = None, **flags: object) -> Settings:
 def parse_settings(tree: Mapping[str, Any]) -> Settings:
     """Settings from a mapping shaped like the file.
 
-    >>> parse_settings({"windows": ["1h", "60d"]}).retention.text
-    '120d'
+    >>> parse_settings({"windows": ["1h", "300d"]}).retention.text
+    '600d'
     """
     settings: Settings = _build(tree, types.type_info(Settings), "")
     return settings

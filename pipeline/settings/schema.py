@@ -193,7 +193,7 @@ class Settings(Section):
     )
     timezone: str = "UTC"
     windows: list[Duration] = field(default_factory=lambda: [Duration("24h"), Duration("7d")])
-    retention: Duration = field(default_factory=lambda: Duration("30d"))
+    retention: Duration = field(default_factory=lambda: Duration("400d"))
     pairing: Pairing = field(default_factory=Pairing)
     variables: dict[str, Variable] = {}  # noqa: RUF012 (msgspec copies an empty default)
     models: dict[str, Model] = {}  # noqa: RUF012
@@ -209,6 +209,11 @@ class Settings(Section):
         if not self.windows or len(set(self.windows)) < len(self.windows):
             raise ValueError("windows: list one or more different lengths, such as [24h, 7d]")
         check_positive("windows", min(self.windows))
+        if self.retention < max(self.windows) and not self.retention.text.endswith(("h", "d", "w")):
+            raise ValueError(
+                f"retention: {self.retention.text} is shorter than a window, since m means minutes "
+                "and a bare number seconds; write days, such as 365d"
+            )
         if self.retention < 2 * max(self.windows):
             self.retention = Duration(format_duration(2 * max(self.windows)))
         self.variables = _built_in_variables() | self.variables

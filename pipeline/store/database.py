@@ -1,4 +1,4 @@
-"""The SQLite file: its lock, its format check and its tables. Nothing is written before the checks pass."""
+"""The SQLite file: its tables, its checks and its backup. Nothing is written before `start_writing`."""
 
 import secrets
 import sqlite3
@@ -6,33 +6,50 @@ import threading
 import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from pipeline.core.errors import InputError, MonitorError
 from pipeline.core.threads import in_background
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "monitor.db"
 _APPLICATION_ID = int.from_bytes(b"FMON")
 _USES_LOG = b"\2\2"
+"""Bytes 18 and 19 of a SQLite file that has a write-ahead log."""
 _SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
 CREATE TABLE inbox (id INTEGER PRIMARY KEY AUTOINCREMENT, checksum INTEGER NOT NULL, body BLOB NOT NULL);
-CREATE TABLE segments (
-  id INTEGER PRIMARY KEY, newest INTEGER NOT NULL, checksum INTEGER NOT NULL, body BLOB NOT NULL
-);
-CREATE INDEX segments_by_age ON segments (newest);
-CREATE TABLE topics (sensor TEXT NOT NULL, topic TEXT NOT NULL, PRIMARY KEY (sensor, topic)) WITHOUT ROWID;
 CREATE TABLE stamped (packet_id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, arrived INTEGER NOT NULL);
+CREATE TABLE set_aside (
+  id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, body BLOB NOT NULL,
+  arrived INTEGER NOT NULL, release TEXT NOT NULL, error TEXT NOT NULL, UNIQUE (checksum, arrived)
+);
+CREATE TABLE sensors (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, kept_until INTEGER NOT NULL);
+CREATE TABLE topics (sensor TEXT NOT NULL, topic TEXT NOT NULL, PRIMARY KEY (sensor, topic)) WITHOUT ROWID;
+CREATE TABLE tables (
+  id INTEGER PRIMARY KEY, kind TEXT NOT NULL, model TEXT NOT NULL, shard INTEGER NOT NULL,
+  longest_lead INTEGER NOT NULL
+);
+CREATE TABLE chunks (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, table_id INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL,
+  rows INTEGER NOT NULL, oldest INTEGER NOT NULL, newest INTEGER NOT NULL,
+  checksum INTEGER NOT NULL, body BLOB NOT NULL
+);
+CREATE INDEX chunks_by_page ON chunks (table_id, start, end, rows, oldest, newest);
+CREATE TABLE fingerprints (
+  table_id INTEGER NOT NULL, bucket INTEGER NOT NULL, value INTEGER NOT NULL, PRIMARY KEY (table_id, bucket)
+) WITHOUT ROWID;
+CREATE TABLE heard (bucket INTEGER PRIMARY KEY);
 CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
+PRAGMA journal_mode = WAL;
 """
 
 Value = TypeVar("Value")
@@ -42,36 +59,32 @@ class CannotWriteError(MonitorError):
     """The disk is full or failing. Nothing of the transaction was stored."""
 
 
+def create(file: Path) -> Path:
+    delete(file)
+    file.touch(mode=0o600)
+    with closing(sqlite3.connect(file, isolation_level=None)) as connection:
+        connection.executescript(_SCHEMA)
+    return file
+
+
+def delete(file: Path) -> None:
+    for suffix in ("", "-journal", "-wal", "-shm"):
+        Path(f"{file}{suffix}").unlink(missing_ok=True)
+
+
 class Database:
-    def __init__(self, folder: Path, *, writable: bool) -> None:
-        """A reader sees one snapshot, even beside a writer. A writer is a reader until `start_writing`."""
-        self.file = folder / FILE_NAME
+    """Any thread may write. Reads go through a connection of their own, so they never wait for a write."""
+
+    def __init__(self, file: Path) -> None:
+        """Until `start_writing`, it sees one snapshot, even beside a writer."""
+        self.file = file
+        self._writer: sqlite3.Connection | None = None
         self._writing = threading.Lock()
-        self._log = folder / f"{FILE_NAME}-wal"
-        self._lock = FileLock(folder / "monitor.lock", blocking=False, thread_local=False)
-        try:
-            if writable:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._lock.acquire()
-                if not self.file.exists():
-                    self._create()
-                self._check_log()
-            elif not self.file.exists():
-                raise InputError(f"there is no data in {folder}; check --data-dir")
-        except Timeout:
-            raise MonitorError(
-                f"another forecast-monitor is using {folder}; stop it, or use --data-dir"
-            ) from None
-        except (OSError, sqlite3.Error) as error:
-            raise MonitorError(f"cannot use the data folder {folder}: {error}") from None
-        try:
-            with self.reading():
-                self._connection = self._connect("ro")
-                self._connection.execute("BEGIN")
-                self._check_format()
-        except MonitorError:
-            self._lock.release()
-            raise
+        self._check_log()
+        with self.reading():
+            self._reader = self._connect("ro")
+            self._reader.execute("BEGIN")
+            self.format = self._check_format()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -85,65 +98,79 @@ class Database:
             raise MonitorError(f"{self.file} is damaged ({error}). {remedy}") from None
 
     def check(self) -> None:
-        """In the background, since no signal is handled while SQLite reads gigabytes."""
+        """Reads the whole file."""
 
         def examine() -> str:
             with closing(self._connect("ro")) as connection:
                 return str(connection.execute("PRAGMA integrity_check(1)").fetchone()[0])
 
-        if (verdict := in_background(examine).result()) != "ok":
-            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+        with self.reading():
+            # In the background, since no signal is handled while SQLite reads gigabytes.
+            if (verdict := in_background(examine).result()) != "ok":
+                raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            for table in ("inbox", "chunks" if self.format == FORMAT else "segments"):
+                deque(self.bodies(f"SELECT id, checksum, body FROM {table}"), maxlen=0)
 
     def start_writing(self) -> None:
-        self._connection.close()
         with self.reading():
-            self._connection = self._connect("rw")
-            self._connection.executescript(
+            self._reader.close()
+            self._writer = self._connect("rw")
+            self._writer.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000;"
             )
+            self._reader = self._connect("ro")
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        assert self._writer is not None
         try:
-            with self._writing, self._connection:
-                self._connection.execute("BEGIN IMMEDIATE")
-                yield self._connection
+            with self._writing, self._writer:
+                self._writer.execute("BEGIN IMMEDIATE")
+                yield self._writer
         except sqlite3.OperationalError as error:
             raise CannotWriteError(f"cannot write to {self.file}: {error}") from None
 
-    def rows(self, query: str, *parameters: object) -> sqlite3.Cursor:
-        return self._connection.execute(query, parameters)
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        with self.reading():
+            return self._reader.execute(query, parameters).fetchall()
 
     def bodies(self, query: str, *parameters: object) -> Iterator[tuple[int, bytes]]:
         """Rows of (id, checksum, body), checked: SQLite itself does not notice a changed byte in a blob."""
-        for number, checksum, body in self.rows(query, *parameters):
+        for number, checksum, body in self._reader.execute(query, parameters):
             if not isinstance(body, bytes) or zlib.crc32(body) != checksum:
                 raise sqlite3.DatabaseError(f"row {number} does not match its checksum")
             yield number, body
 
     def state(self, key: str, kind: type[Value]) -> Value | None:
         with self.reading():
-            row = self.rows("SELECT json FROM state WHERE key = ?", key).fetchone()
-            return msgspec.json.decode(str(row[0]), type=kind) if row else None
+            rows = self.rows("SELECT json FROM state WHERE key = ?", key)
+            return msgspec.json.decode(str(rows[0][0]), type=kind) if rows else None
 
     def save_state(self, **values: object) -> None:
         with self.transaction() as connection:
-            rows = [(key, msgspec.json.encode(value).decode()) for key, value in values.items()]
-            connection.executemany("REPLACE INTO state VALUES (?, ?)", rows)
+            self.write_state(connection, **values)
+
+    def write_state(self, connection: sqlite3.Connection, **values: object) -> None:
+        rows = [(key, msgspec.json.encode(value).decode()) for key, value in values.items()]
+        connection.executemany("REPLACE INTO state VALUES (?, ?)", rows)
+
+    def shrink(self) -> None:
+        """Give the room of deleted rows back to the disk, a little at a time so that the log stays short."""
+        assert self._writer is not None
+        with self.reading():
+            while self.rows("PRAGMA freelist_count")[0][0]:
+                self._writer.executescript("PRAGMA incremental_vacuum(4000)")
 
     def back_up(self, target: Path) -> None:
         """Copy the snapshot, if it is sound. The target appears whole or not at all."""
         if target.exists():
             raise InputError(f"{target} exists; choose another name, or delete it first")
-        with self.reading():
-            self.check()
-            for table in ("segments", "inbox"):
-                deque(self.bodies(f"SELECT id, checksum, body FROM {table}"), maxlen=0)
+        self.check()
         partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
         try:
             partial.touch(mode=0o600)
             with closing(sqlite3.connect(partial)) as copy:
-                self._connection.backup(copy)
+                self._reader.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
             partial.rename(target)
         except (OSError, sqlite3.Error) as error:
@@ -151,26 +178,20 @@ class Database:
         finally:
             partial.unlink(missing_ok=True)
 
-    def size(self) -> int:
-        total = 0
-        for file in (self.file, self._log):
-            with suppress(OSError):
-                total += file.stat().st_size
-        return total
-
     def close(self) -> None:
-        self._connection.close()
-        self._lock.release()
+        self._reader.close()
+        if self._writer:
+            self._writer.close()
 
-    def _create(self) -> None:
-        """Under another name at first, so that a crash cannot leave half a file."""
-        draft = self.file.with_suffix(".new")
-        for leftover in (draft, f"{draft}-journal", self._log, f"{self.file}-shm"):
-            Path(leftover).unlink(missing_ok=True)
-        draft.touch(mode=0o600)
-        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
-            connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL;")
-        draft.rename(self.file)
+    def close_without_log(self) -> None:
+        """Empty the log into the file and delete it, or SQLite would apply it to the file that comes next."""
+        self.close()
+        with closing(self._connect("rw")) as connection:
+            is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            raise MonitorError(f"an export or backup is reading {self.file}; start again when it has ended")
+        for suffix in ("-wal", "-shm"):
+            Path(f"{self.file}{suffix}").unlink(missing_ok=True)
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         uri = f"{self.file.resolve().as_uri()}?mode={mode}"
@@ -178,18 +199,23 @@ class Database:
 
     def _check_log(self) -> None:
         """SQLite would apply another database's log to a restored backup, and delete an empty file's."""
-        if self._log.exists() and self._log.stat().st_size:
+        log = Path(f"{self.file}-wal")
+        try:
+            if not (log.exists() and log.stat().st_size):
+                return
             with self.file.open("rb") as file:
-                if file.read(20)[18:] != _USES_LOG:
-                    self._lock.release()
-                    raise MonitorError(
-                        f"{self.file} is damaged, or {self._log.name} belongs to another database. "
-                        "Both were left untouched; restore a backup into an empty folder"
-                    )
+                uses_log = file.read(20)[18:] == _USES_LOG
+        except OSError as error:
+            raise MonitorError(f"cannot read {self.file}: {error.strerror}") from None
+        if not uses_log:
+            raise MonitorError(
+                f"{self.file} is damaged, or {log.name} belongs to another database. "
+                "Both were left untouched; restore a backup into an empty folder"
+            )
 
-    def _check_format(self) -> None:
+    def _check_format(self) -> int:
         application, version = (
-            self.rows(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+            self.rows(f"PRAGMA {name}")[0][0] for name in ("application_id", "user_version")
         )
         if application != _APPLICATION_ID:
             raise sqlite3.DatabaseError("it is not a forecast-monitor database")
@@ -198,3 +224,4 @@ class Database:
                 f"{self.file} has format {version}, and this version reads up to {FORMAT}. "
                 "It was left untouched; upgrade forecast-monitor"
             )
+        return int(version)

@@ -1,33 +1,110 @@
-"""The clock that deletion goes by."""
+"""What may be deleted. Only ordinary ageing deletes by itself; all else waits for `prune`.
 
-import time
+Two things guard against a slip. The folder remembers the retention and the clock that it was kept under.
+And age is counted in time during which facts came: a gap counts as one day at most, whether it was an
+outage, a clock that jumped, or a stray reading in a replay.
+"""
 
-_CATCH_UP = 2
-_UNSET_BEFORE = 1_767_225_600_000
-"""2026. A computer without a battery starts earlier than this, until it has asked a time server."""
+import shlex
+
+import numpy as np
+from msgspec import Struct
+
+from pipeline.core.clock import BEGINNING, DAY, END, HOUR, format_duration, format_time
+from pipeline.core.spans import floor, longest_within
+from pipeline.settings import Settings
+from pipeline.store.database import Database
+from pipeline.store.table import BUCKET
 
 
-class TrustedClock:
-    """The wall clock, unless that is over half of retention ahead: so a jump cannot reach into a window.
+class Policy(Struct):
+    retention: int | None
+    """None if the folder is from before policies were stored, and has more than the settings would keep."""
+    clock: str
 
-    A long stop looks just like such a jump. Both are made up for at twice the speed of real time.
-    Senders' stamps prove nothing, since a sender on the same computer shares its clock.
-    """
 
-    def __init__(self, trusted: int, retention: int) -> None:
-        self.trusted = trusted
-        self._longest_step = retention // 2
-        self._read_at = time.monotonic()
+class Retention:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._wanted = database, Policy(int(settings.retention), settings.clock)
+        stored = database.state("policy", Policy)
+        is_empty = not database.rows("SELECT 1 FROM chunks UNION ALL SELECT 1 FROM inbox LIMIT 1")
+        self._stored = None if is_empty else stored
+        self.policy = self._wanted
+        """The one in force."""
+        if stored := self._stored:
+            length = stored.retention and max(stored.retention, int(settings.retention))
+            self.policy = Policy(length, stored.clock)
+        self._prune_command = _prune_command(settings)
+        self._stride = longest_within(min(settings.retention // 32, DAY))
+        self._longest_gap = max(min(settings.retention // 16, DAY), BUCKET)
+        self._checked = self._cutoff = BEGINNING
 
-    def read(self, wall: int) -> int:
-        elapsed = int((time.monotonic() - self._read_at) * 1000)
-        self._read_at += elapsed / 1000
-        if wall > self.trusted + self._longest_step:
-            self.trusted = min(wall, self.trusted + _CATCH_UP * elapsed)
-        elif wall > min(self.trusted, _UNSET_BEFORE):
-            self.trusted = wall
-        return min(wall, self.trusted)
+    def warning(self) -> str:
+        """Why more is kept than the settings ask for, and what to do about it; empty if it is not."""
+        policy, wanted = self.policy, self._wanted
+        if policy == wanted:
+            return ""
+        if policy.clock != wanted.clock:
+            cause = f"was stored under the {policy.clock} clock, so none of it is deleted under the {wanted.clock} clock"
+        elif policy.retention is None:
+            cause = f"reaches back to {format_time(self.oldest())}, beyond the retention, so none of it is deleted"
+        else:
+            cause = f"was stored with a retention of {format_duration(policy.retention)}, and is still kept that long"
+        return f"the data {cause}. If the settings are right, stop the service and run: {self._prune_command}"
 
-    def skip_to(self, time: int) -> None:
-        """For a time before which nothing is stored."""
-        self.trusted = max(self.trusted, time)
+    def adopt_settings(self) -> None:
+        self.policy = self._stored = self._wanted
+        self._database.save_state(policy=self.policy)
+
+    def save(self, now: int) -> None:
+        """A longer retention is remembered only once it has kept something, since it too may be a slip."""
+        stored = self._stored
+        if stored is None or (
+            stored != self.policy and self.oldest() < now - (stored.retention or 0) - 2 * self._longest_gap
+        ):
+            self._database.save_state(policy=self.policy)
+            self._stored = self.policy
+
+    def oldest(self) -> int:
+        """The time of the oldest stored fact; END if there is none."""
+        query = """SELECT min((SELECT min(oldest) FROM chunks WHERE table_id = tables.id AND start =
+                   (SELECT min(start) FROM chunks WHERE table_id = tables.id))) FROM tables"""
+        oldest: int | None = self._database.rows(query)[0][0]
+        return END if oldest is None else oldest
+
+    def cutoff(self, now: int) -> int:
+        """The time before which facts have aged out. It moves in strides."""
+        length = self.policy.retention
+        if length is None or self.policy.clock != self._wanted.clock:
+            return BEGINNING
+        if (by_clock := floor(now - length, self._stride) + 1) != self._checked:
+            self._checked = by_clock
+            self._cutoff = min(by_clock, floor(self._covered_since(now, length), self._stride) + 1)
+        return max(self._cutoff, BEGINNING)
+
+    def oldest_wanted(self, now: int) -> int:
+        """Older facts are not taken in. A `now` far beyond all that is stored is not believed for this."""
+        if self._wanted.clock == "event" or self.policy.retention is None:
+            return self.cutoff(now)
+        newest = self._database.rows("SELECT max(bucket) FROM heard WHERE bucket <= ?", now // BUCKET)[0][0]
+        believed = now if newest is None else min(now, newest * BUCKET + BUCKET + self._longest_gap)
+        return int(believed - self.policy.retention)
+
+    def _covered_since(self, now: int, length: int) -> int:
+        """The time since which facts have been coming for this long."""
+        buckets = self._database.rows(
+            "SELECT bucket FROM heard WHERE bucket <= ? ORDER BY bucket DESC", now // BUCKET
+        )
+        times = np.array([now, *(bucket * BUCKET for (bucket,) in buckets)])
+        covered = np.minimum(-np.diff(times), self._longest_gap).cumsum()
+        reached = int(covered.searchsorted(length))
+        return int(times[reached + 1] + covered[reached] - length) if reached < len(covered) else BEGINNING
+
+
+def _prune_command(settings: Settings) -> str:
+    """It names all that decides what goes, so it does the same whatever settings file is at hand."""
+    length = settings.retention.text
+    if not length.endswith(("h", "d", "w")):
+        length = f"{settings.retention / HOUR:.10f}".rstrip("0").rstrip(".") + "h"
+    terms = "--data-dir", str(settings.data_dir.resolve()), "--retention", length, "--clock", settings.clock
+    return f"forecast-monitor prune {shlex.join(terms)} (with --dry-run to see what would go)"

@@ -9,14 +9,14 @@ import polars as pl
 import pytest
 
 from pipeline.core.batches import Forecasts, Readings
-from pipeline.core.clock import DAY, HOUR, format_time, wall_time
+from pipeline.core.clock import BEGINNING, DAY, END, HOUR, format_time, wall_time
 from pipeline.core.errors import InputError, MonitorError
 from pipeline.core.facts import Forecast, Reading
 from pipeline.files import writer
+from pipeline.loader import Loader, open_history
 from pipeline.report.rows import Rows
 from pipeline.settings import parse_settings
-from pipeline.store.archive import Archive
-from pipeline.store.records import decode_segment
+from pipeline.store import Store
 from tests.support.service import Service
 
 START = wall_time() // DAY * DAY - 2 * DAY
@@ -59,19 +59,19 @@ def facts(variables):
 
 def fill(folder, variables=None):
     settings = parse_settings({"data_dir": folder, "variables": variables})
-    with Archive(settings) as archive:
-        archive.restore()
+    with Store(settings) as store:
+        (loader := Loader(store)).restore()
         found = list(facts(list(settings.variables)))
-        archive.add(Readings.of([fact for fact in found if isinstance(fact, Reading)], settings.variables))
-        archive.add(Forecasts.of([fact for fact in found if isinstance(fact, Forecast)], settings.variables))
+        loader.add(Readings.of([fact for fact in found if isinstance(fact, Reading)], settings.variables))
+        loader.add(Forecasts.of([fact for fact in found if isinstance(fact, Forecast)], settings.variables))
 
 
 def stored(folder, variables=None):
     """Every value with all that identifies it, bit for bit, and the scores."""
     settings, found = parse_settings({"data_dir": folder, "variables": variables}), []
-    with Archive(settings, writable=False) as archive:
-        for _, body in archive.database.bodies("SELECT id, checksum, body FROM segments"):
-            _, batch, _ = decode_segment(body)
+    with open_history(settings) as loader:
+        tables = [table for table in loader.history.tables() if table.kind != "issues"]
+        for batch in (batch for table in tables for batch in loader.history.read(table, BEGINNING, END)):
             if isinstance(batch, Readings):
                 keys, levels, values = [batch.sensor, batch.time], [0], batch.values[None]
             else:
@@ -82,8 +82,7 @@ def stored(folder, variables=None):
             keys = list(zip(*(key.tolist() for key in keys), strict=True))
             for layer, variable, row in np.argwhere(~np.isnan(values)).tolist():
                 found.append(repr((keys[row], variable, levels[layer], values[layer, variable, row].hex())))
-        archive.restore()
-        return sorted(found), list(Rows(archive.engine.reports(windows=[None]), archive.engine.variables))
+        return sorted(found), list(Rows(loader.engine.reports(windows=[None]), loader.engine.variables))
 
 
 @pytest.fixture
@@ -120,8 +119,7 @@ def test_no_name_is_a_formula(cli, data, table):
 
 
 def test_pairs_are_what_was_scored_even_beside_a_running_service(cli, data, tmp_path):
-    with Archive(parse_settings({"data_dir": data[1]})) as running:
-        running.restore()
+    with Store(parse_settings({"data_dir": data[1]})):
         cli("export", "pairs", tmp_path / "pairs.parquet", *data)
         with pytest.raises(MonitorError, match="another forecast-monitor"):
             cli("import", "--readings", tmp_path / "pairs.parquet", *data)
@@ -175,7 +173,7 @@ def test_nothing_is_stored_on_a_dry_run_or_if_a_later_file_is_bad(cli, tmp_path)
 def test_old_data_needs_the_event_clock_or_a_longer_retention(cli, tmp_path):
     (old := tmp_path / "old.csv").write_text("sensor,time,temperature\na,2016-01-01T00:00:00Z,1.5\n")
     data = "--data-dir", tmp_path / "data"
-    with pytest.raises(InputError, match=r"older than the retention of 30d.*--clock event"):
+    with pytest.raises(InputError, match=r"older than the retention of 400d.*--clock event"):
         cli("import", "--readings", old, *data)
     cli("import", "--readings", old, *data, "--clock", "event")
     assert cli("export", "readings", *data).stdout.endswith("\na,2016-01-01T00:00:00Z,1.5,\n")

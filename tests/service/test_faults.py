@@ -140,7 +140,7 @@ def test_a_query_that_hangs_neither_stops_storing_nor_passes_for_health_nor_dela
 
 
 def test_sigterm_is_clean_during_a_restore(service):
-    code = f"{FOR_EVER}import pipeline.store.archive\npipeline.store.archive.unpack = for_ever"
+    code = f"{FOR_EVER}import pipeline.loader\npipeline.loader.Loader.restore = for_ever"
     service.start(ready=False, program=rigged(code))
     service.wait(lambda: "stalled" in service.log.read_text())
     assert service.get("/readyz") == (503, "restoring the stored data\n")

@@ -53,13 +53,13 @@ def beside_a_log(data):
 
 
 REFUSALS = {
-    "newer": (sql("PRAGMA user_version = 2"), "has format 2, and this version reads up to 1"),
+    "newer": (sql("PRAGMA user_version = 3"), "has format 3, and this version reads up to 2"),
     "another program's": (sql("PRAGMA application_id = 7"), "not a forecast-monitor database"),
     "text": (lambda file: file.write_text("not a database\n" * 500), "is damaged"),
     "empty": (lambda file: file.write_text(""), "is damaged"),
     "cut short": (lambda file: file.write_bytes(file.read_bytes()[:-5000]), "is damaged"),
     "a blank page": (overwrite(lambda _: 3 * 4096, bytes(4096)), "is damaged"),
-    "a changed value": (overwrite(lambda old: old.index(b"<f8") + 20, b"\x55\xaa"), "checksum"),
+    "a changed value": (overwrite(lambda old: old.index(b"pco!") + 20, b"\x55\xaa"), "checksum"),
     "a changed inbox": (overwrite(lambda old: old.rindex(b"forecasts/lstm"), b"F"), "checksum"),
     "bad state": (sql("REPLACE INTO state VALUES ('session', '{')"), "is damaged"),
     "a lost table": (sql("DROP TABLE stamped"), "no such table"),
@@ -71,9 +71,9 @@ REFUSALS = {
 @pytest.mark.parametrize("case", REFUSALS)
 def test_a_file_that_cannot_be_trusted_is_refused_and_left_untouched(new_service, case):
     service, facts = new_service("mqtt://127.0.0.1:1"), history(ticks=100)
-    with opened(service.data_dir, wall_time()) as archive:
-        record(archive, facts[:300])
-        record(archive, facts[300:], compact=False)
+    with opened(service.data_dir, wall_time()) as loader:
+        record(loader, facts[:300])
+        record(loader, facts[300:], flush=False)
     damage, cause = REFUSALS[case]
     damage(service.data_dir / "monitor.db")
     before = contents(service.data_dir)
@@ -84,8 +84,8 @@ def test_a_file_that_cannot_be_trusted_is_refused_and_left_untouched(new_service
 
 
 def test_a_damaged_database_gives_no_backup(tmp_path):
-    with opened(tmp_path / "data", wall_time()) as archive:
-        record(archive, history())
+    with opened(tmp_path / "data", wall_time()) as loader:
+        record(loader, history())
     REFUSALS["a changed value"][0](tmp_path / "data/monitor.db")
     result = command("backup", tmp_path / "copy.db", "--data-dir", tmp_path / "data")
     assert (result.returncode, "checksum" in result.stderr) == (1, True)

@@ -1,6 +1,15 @@
+"""Only ordinary ageing deletes."""
+
+import re
+import shlex
+
 import pytest
 
-from pipeline.core.clock import DAY, HOUR
+from pipeline.core.clock import DAY, HOUR, format_time, wall_time
+from pipeline.core.errors import InputError
+from pipeline.core.facts import Forecast, Reading
+from pipeline.settings import parse_settings
+from tests.support.service import command
 from tests.support.store import assert_scores, count, opened, record, tidy
 from tests.support.weather import history
 
@@ -9,116 +18,176 @@ SHORT = {"windows": ["24h"], "retention": "4d"}
 
 
 class Clock:
-    def __init__(self, monkeypatch):
-        self.wall, self._running = NOW, 0
-        monkeypatch.setattr("pipeline.store.retention.time", self)
+    wall = NOW
 
     def __call__(self):
         return self.wall
 
-    def monotonic(self):
-        return self._running / 1000
-
-    def run(self, length):
-        self.wall += length
-        self._running += length
-
 
 @pytest.fixture
-def clock(monkeypatch):
-    return Clock(monkeypatch)
+def clock():
+    return Clock()
 
 
-def live(archive, clock, days, sensors=("attic", "cellar")):
+def live(loader, clock, days, sensors=("attic", "cellar")):
     facts = []
     for _ in range(days * 2):
-        clock.run(12 * HOUR)
+        clock.wall += 12 * HOUR
         facts += (news := history(sensors, ticks=12, step=HOUR, end=clock.wall))
-        record(archive, news)
-        tidy(archive)
+        record(loader, news)
+        tidy(loader)
     return facts
 
 
-def test_the_file_stops_growing(tmp_path, clock):
+def readings(loader, sensor="attic"):
+    return len(loader.engine.readings(sensor)[0])
+
+
+def test_old_data_goes_and_the_file_stops_growing(tmp_path, clock):
     sensors = [f"room{number}" for number in range(20)]
-    with opened(tmp_path, clock, **SHORT) as archive:
+    with opened(tmp_path, clock, **SHORT) as loader:
         pages = []
         for _ in range(4):
-            facts = live(archive, clock, 5, sensors)
-            pages.append(archive.database.rows("PRAGMA page_count").fetchone()[0])
-        assert pages[-1] <= pages[1] * 1.05
-        assert_scores(archive, facts)
+            facts = live(loader, clock, 5, sensors)
+            pages.append(loader.store.database.rows("PRAGMA page_count")[0][0])
+        assert pages[-1] <= pages[1] * 1.1
+        assert 4 * 24 <= readings(loader, "room0") <= 4 * 24 + 4
+        assert_scores(loader, facts)
 
 
-def test_deletion_goes_in_small_steps(tmp_path, clock):
-    with opened(tmp_path, clock, windows=["24h"], retention="30d") as archive:
-        facts = live(archive, clock, 20)
-    with opened(tmp_path, clock, **SHORT) as archive:
-        sizes = [count(archive, "segments")]
-        while archive.trim():
-            sizes.append(count(archive, "segments"))
-        assert sizes[-1] < sizes[0] / 3 and sizes[0] - sizes[1] <= 8
-        assert_scores(archive, facts)
+def test_a_sensor_of_which_nothing_is_left_is_forgotten(tmp_path, clock):
+    with opened(tmp_path, clock, **SHORT) as loader:
+        live(loader, clock, 1)
+        facts = live(loader, clock, 7, ["attic"])
+        assert loader.store.database.rows("SELECT sensor FROM topics") == [("attic",)]
+        assert count(loader, "sensors") == 1
+    with opened(tmp_path, clock, **SHORT) as loader:
+        facts += live(loader, clock, 2, ["attic", "shed"])
+        assert (loader.engine.sensors, readings(loader, "shed")) == (["attic", "shed"], 48)
+        assert_scores(loader, facts)
 
 
-def test_a_silent_sensor_is_forgotten_and_makes_room(tmp_path, clock):
-    settings = SHORT | {"limits": {"sensors": 2}}
-    with opened(tmp_path, clock, **settings) as archive:
-        live(archive, clock, 1)
-        live(archive, clock, 3, ["attic", "shed"])
-        assert set(archive.engine.sensors) == {"attic", "cellar"}
-        live(archive, clock, 2, ["attic"])
-        assert set(archive.engine.sensors) == {"attic"}
-        facts = live(archive, clock, 2, ["attic", "shed"])
-        assert set(archive.database.rows("SELECT sensor FROM topics")) == {("attic",), ("shed",)}
-    with opened(tmp_path, clock, **settings) as archive:
-        assert_scores(archive, facts)
-    clock.run(DAY)
-    with opened(tmp_path, clock, windows=["1h"], retention="2h") as archive:
-        live(archive, clock, 1, [])
-        assert count(archive, "topics") == count(archive, "segments") == 0
+def test_a_silent_sensor_makes_room_after_30_days_and_stays_in_the_history(tmp_path, clock):
+    with opened(tmp_path, clock, limits={"sensors": 2}) as loader:
+        live(loader, clock, 1)
+        clock.wall += 28 * DAY
+        live(loader, clock, 1, ["attic", "shed"])
+        assert loader.engine.sensors == ["attic", "cellar"]
+        live(loader, clock, 3, ["attic", "shed"])
+        assert (loader.engine.sensors, readings(loader, "cellar")) == (["attic", "shed"], 24)
+    with opened(tmp_path, clock, limits={"sensors": 2}) as loader:
+        assert (loader.engine.sensors, readings(loader, "cellar")) == (["attic", "shed"], 24)
 
 
 @pytest.mark.parametrize("jump", [10 * YEAR, 3 * DAY, -10 * YEAR, -NOW])
 @pytest.mark.parametrize("restart", [False, True])
 def test_a_clock_that_jumps_deletes_nothing(tmp_path, clock, jump, restart):
-    def after_the_jump(archive):
-        tidy(archive)
-        clock.run(HOUR)
-        record(archive, history(["other"], ticks=2, end=clock.wall + HOUR * (jump == -NOW), model="other"))
-        tidy(archive)
+    def after_the_jump(loader):
+        tidy(loader)
+        record(loader, history(["other"], ticks=2, end=clock.wall + HOUR * (jump == -NOW), model="other"))
+        tidy(loader)
 
-    with opened(tmp_path, clock, **SHORT) as archive:
-        facts = live(archive, clock, 3)
+    with opened(tmp_path, clock, **SHORT) as loader:
+        facts = live(loader, clock, 3)
         clock.wall += jump
         if not restart:
-            after_the_jump(archive)
+            after_the_jump(loader)
     if restart:
-        with opened(tmp_path, clock, **SHORT) as archive:
-            after_the_jump(archive)
+        with opened(tmp_path, clock, **SHORT) as loader:
+            after_the_jump(loader)
     clock.wall -= jump
-    with opened(tmp_path, clock, **SHORT) as archive:
-        assert len(archive.engine.readings("attic")[0]) == 72
-        assert_scores(archive, facts)
+    with opened(tmp_path, clock, **SHORT) as loader:
+        assert readings(loader) == 72
+        assert_scores(loader, facts)
 
 
-def test_a_first_start_in_the_future_does_not_vouch_for_a_later_jump(tmp_path, clock):
-    clock.wall += 10 * YEAR
-    with opened(tmp_path, clock, **SHORT) as archive:
-        tidy(archive)
-        clock.wall = NOW
-        live(archive, clock, 1)
-        clock.wall += 5 * YEAR
-        tidy(archive)
-        assert len(archive.engine.readings("attic")[0]) == 24
-
-
-@pytest.mark.parametrize("start", [NOW - YEAR, DAY])
-def test_retention_catches_up_after_a_long_stop_or_a_start_in_1970(tmp_path, clock, start):
+@pytest.mark.parametrize("start", [NOW - YEAR, DAY, NOW + 10 * YEAR])
+def test_ageing_goes_on_after_a_long_stop_or_a_start_under_a_wrong_clock(tmp_path, clock, start):
     clock.wall = start
-    with opened(tmp_path, clock, **SHORT) as archive:
-        live(archive, clock, 1)
+    with opened(tmp_path, clock, **SHORT) as loader:
+        live(loader, clock, 1)
     clock.wall = NOW
-    with opened(tmp_path, clock, **SHORT) as archive:
-        live(archive, clock, 7)
-        assert archive.engine.cutoff == clock.wall - 4 * DAY
+    with opened(tmp_path, clock, **SHORT) as loader:
+        live(loader, clock, 7)
+        assert (
+            clock.wall - 4 * DAY - 4 * HOUR
+            < loader.engine.readings("attic")[0][0]
+            <= clock.wall - 4 * DAY + HOUR
+        )
+
+
+def daily(end, days=300):
+    return [Reading("attic", end - day * DAY // 4, {"temperature": 20}) for day in range(4 * days)]
+
+
+@pytest.mark.parametrize(
+    "slip", [{"retention": "30d"}, {"retention": "1h"}, {}, {"clock": "event", "retention": "30d"}], ids=str
+)
+def test_other_settings_keep_the_data_and_say_so(tmp_path, slip):
+    with opened(tmp_path, NOW, retention="365d") as loader:
+        record(loader, daily(NOW))
+    with opened(tmp_path, NOW, **slip) as loader:
+        tidy(loader)
+        loader.flush()
+        assert ("prune" in loader.store.retention.warning()) == bool(slip)
+    with opened(tmp_path, NOW, retention="365d") as loader:
+        assert (readings(loader), loader.store.retention.warning()) == (1200, "")
+
+
+def test_a_longer_retention_is_remembered_once_it_has_kept_something(tmp_path):
+    with opened(tmp_path, NOW, retention="30d") as loader:
+        record(loader, daily(NOW, 20))
+    with opened(tmp_path, NOW) as loader:
+        record(loader, daily(NOW))
+    with opened(tmp_path, NOW, retention="30d") as loader:
+        tidy(loader)
+        assert (readings(loader), "400d" in loader.store.retention.warning()) == (1200, True)
+
+
+@pytest.mark.parametrize("then", ["a plain run", "a reading of today"])
+def test_a_replay_outlasts(tmp_path, then):
+    with opened(tmp_path, NOW, clock="event") as loader:
+        record(loader, daily(NOW - 3 * YEAR, 120))
+    with opened(tmp_path, NOW, clock="wall" if then == "a plain run" else "event") as loader:
+        record(loader, [Reading("other", NOW, {"temperature": 20})])
+        tidy(loader)
+        assert readings(loader) == 480
+
+
+@pytest.mark.parametrize("retention", ["365", "12m", "0"])
+def test_a_retention_that_is_plainly_a_slip_is_refused(retention):
+    with pytest.raises(InputError, match=r"retention: .* write days, such as 365d"):
+        parse_settings({"retention": retention})
+
+
+def test_the_printed_prune_command_deletes_just_the_excess(tmp_path):
+    folder, now = tmp_path / "my data", wall_time()
+    with opened(folder, now) as loader:
+        record(loader, daily(now - HOUR))
+    with opened(folder, now, retention="30d") as loader:
+        words = shlex.split(
+            re.search(r"run: forecast-monitor (.*) \(with", loader.store.retention.warning())[1]
+        )
+        trial = command(*words, "--dry-run").stdout
+        assert command(*words).stderr.startswith("error: another forecast-monitor")
+    assert trial.startswith("Would delete 1,080 of 1,200 readings and 0 of 0 forecast points")
+    assert command(*words).stdout.startswith("Deleted 1,080 of 1,200 readings")
+    with opened(folder, now, retention="30d") as loader:
+        assert (readings(loader), loader.store.retention.warning()) == (120, "")
+
+
+def test_a_forecast_in_two_parts_has_the_same_step_after_a_restart(tmp_path, clock):
+    parts = [
+        Forecast("met", "roof", NOW, {"temperature": [20] * 3}, times=[NOW + hours * HOUR for hours in leads])
+        for leads in ((1, 2, 3), (120, 144, 168))
+    ]
+    with opened(tmp_path, clock, **SHORT) as loader:
+        record(loader, parts)
+    for _ in range(6):
+        with opened(tmp_path, clock, **SHORT) as loader:
+            loader.engine.step("met")
+            live(loader, clock, 1)
+            step = loader.engine.step("met")
+        with opened(tmp_path, clock, **SHORT) as loader:
+            assert loader.engine.step("met") == step, format_time(clock.wall)
+    assert step == DAY

@@ -14,8 +14,8 @@ from contextlib import suppress
 
 import pytest
 
+from pipeline.loader import open_history
 from pipeline.settings import load_settings
-from pipeline.store.archive import Archive
 from tests.support.machine import program
 
 MESSAGES, DROPPED = "forecast_monitor_messages_total", "forecast_monitor_dropped_values_total"
@@ -56,9 +56,8 @@ def limit_files(service, size=resource.RLIM_INFINITY):
 
 
 def stored_temperatures(service, sensor):
-    with Archive(load_settings(service.config), writable=False) as archive:
-        archive.restore()
-        return archive.engine.readings(sensor)[1][0].tolist() if sensor in archive.engine.sensors else []
+    with open_history(load_settings(service.config)) as loader:
+        return loader.engine.readings(sensor)[1][0].tolist()
 
 
 def flood(broker, messages):

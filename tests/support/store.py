@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 
 from pipeline.core.facts import Reading
+from pipeline.loader import Loader
 from pipeline.report.rows import Rows
 from pipeline.settings import parse_settings
-from pipeline.store.archive import Archive
-from pipeline.store.records import Delivery, Entry
+from pipeline.store import Delivery, Entry, Store
 from tests.support.oracle import assert_same, expected_rows
 from tests.support.service import message
 
@@ -15,34 +15,33 @@ from tests.support.service import message
 def opened(folder, wall, **settings):
     """`wall` is a time, or a function that gives it."""
     clock = wall if callable(wall) else lambda: wall
-    with Archive(parse_settings({"data_dir": str(folder)} | settings), wall=clock) as archive:
-        archive.restore()
-        yield archive
+    with Store(parse_settings({"data_dir": str(folder)} | settings)) as store:
+        (loader := Loader(store, clock)).restore()
+        yield loader
 
 
-def record(archive, facts, *, compact=True):
+def record(loader, facts, *, flush=True):
     entries = [
         Entry(message(fact)[0], "reading" if isinstance(fact, Reading) else "forecast", [fact])
         for fact in facts
     ]
-    archive.record([Delivery(archive.now, archive.units, entries, [])], [])
-    archive.digest()
-    if compact:
-        archive.compact()
+    loader.store.inbox.record([Delivery(loader._wall(), loader.settings.units, entries, [])])
+    loader.load()
+    if flush:
+        loader.flush()
 
 
-def tidy(archive):
-    archive.digest()
-    while archive.trim():
-        archive.digest()
-    archive.database.save_state(trusted_time=archive.clock.trusted)
+def tidy(loader):
+    loader.load()
+    while loader.trim():
+        loader.load()
 
 
-def assert_scores(archive, facts, pairings=None):
-    rows = Rows(archive.engine.reports(archive.now), archive.engine.variables)
+def assert_scores(loader, facts, pairings=None):
+    rows = Rows(loader.engine.reports(loader.now), loader.engine.variables)
     assert len(rows)
-    assert_same(rows.page(0, len(rows)), expected_rows(facts, archive.settings, archive.now, None, pairings))
+    assert_same(rows.page(0, len(rows)), expected_rows(facts, loader.settings, loader.now, None, pairings))
 
 
-def count(archive, table):
-    return archive.database.rows(f"SELECT count(*) FROM {table}").fetchone()[0]
+def count(loader, table):
+    return loader.store.database.rows(f"SELECT count(*) FROM {table}")[0][0]

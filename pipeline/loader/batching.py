@@ -8,7 +8,8 @@ from pipeline.core.arrays import Ints
 from pipeline.core.batches import Forecasts, Names, Readings
 from pipeline.core.clock import MINUTE
 from pipeline.core.facts import Forecast, Reading
-from pipeline.store.records import Delivery, Entry, Units
+from pipeline.core.units import Units
+from pipeline.store import Delivery, Entry
 
 
 def batches_of(entries: Sequence[Entry], units: Units) -> Iterator[tuple[Readings | Forecasts, Ints]]:

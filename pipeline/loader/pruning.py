@@ -1,0 +1,50 @@
+"""Deletes on request what the settings would not keep."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pipeline.core.batches import Readings
+from pipeline.core.clock import BEGINNING, format_time
+from pipeline.core.errors import InputError
+from pipeline.loader.core import Loader
+from pipeline.settings import Settings
+from pipeline.store import History, Store
+from pipeline.store.database import FILE_NAME
+
+
+def prune_folder(settings: Settings, *, dry_run: bool, tell: Callable[[str], None]) -> str:
+    """Returns what was done, in words."""
+    if not (settings.data_dir / FILE_NAME).exists():
+        raise InputError(f"there is no data in {settings.data_dir}; check --data-dir")
+    with Store(settings, writable=not dry_run, tell=tell) as store:
+        loader = Loader(store)
+        loader.restore()
+        cutoff = BEGINNING if loader.now is None else loader.now - settings.retention
+        counts = " and ".join(
+            _count_before(loader.history, kind, cutoff) for kind in ("readings", "forecasts")
+        )
+        what = f"{counts} from before {format_time(cutoff)}" if cutoff > BEGINNING else "nothing"
+        terms = f"a retention of {settings.retention.text} by the {settings.clock} clock"
+        if dry_run:
+            return f"Would delete {what}, for {terms}."
+        while loader.delete_before(cutoff):
+            pass
+        store.retention.adopt_settings()
+        loader.fill_caches()
+        store.database.shrink()
+    return f"Deleted {what}. From now on the data ages with {terms}."
+
+
+def _count_before(history: History, kind: str, cutoff: int) -> str:
+    older = total = 0
+    for table in history.tables():
+        if table.kind == kind:
+            _, ends, sizes = history.pages(table)
+            total += int(sizes.sum())
+            older += int(sizes[ends < cutoff].sum())
+            for batch in history.read(table, cutoff - 1, cutoff):
+                older += int(
+                    np.count_nonzero((batch.time if isinstance(batch, Readings) else batch.valid) < cutoff)
+                )
+    return f"{older:,} of {total:,} {'readings' if kind == 'readings' else 'forecast points'}"
