@@ -107,7 +107,12 @@ class Answer:
             )
 
     def complete(
-        self, engine: Engine, now: int, diagnoses: list[Diagnosis] | None = None, remarks: Sequence[str] = ()
+        self,
+        engine: Engine,
+        now: int,
+        diagnoses: list[Diagnosis] | None = None,
+        remarks: Sequence[str] = (),
+        warnings: Sequence[str] = (),
     ) -> None:
         """All that goes beside the scores. Without `diagnoses`, faults are sought only when asked for."""
         request, query, insights = self._request, self.query, Insights(engine)
@@ -122,9 +127,9 @@ class Answer:
         if request.alarms or request.html or diagnoses is not None:
             alarms = request.alarms or bool(request.html)
             findings = insights.findings(now, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons)
-        if request.html and findings:
-            write_page(request.html, engine, findings, request.window, remarks)
         findings = _within(query, findings) if findings else Findings(now, [], [], [], [], comparisons, [])
+        if request.html:
+            write_page(request.html, engine, findings, request.window, remarks, query, warnings)
 
         deployments = []
         if query.by == "version" and request.output != "csv":

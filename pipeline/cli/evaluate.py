@@ -45,9 +45,11 @@ def evaluate(
     counts = PairCounts()
     answer.score(engine, newest, counts.add)
     diagnoses = [for_files(diagnosis) for diagnosis in Insights(engine).diagnoses(newest)]
-    remark_on(engine, counts, diagnoses)
+    warnings = list(remark_on(engine, counts, diagnoses))
+    for warning in warnings:
+        tell(warning)
     if request.output != "table":
         for diagnosis in diagnoses:
             tell(diagnosis.message)
-    answer.complete(engine, newest, diagnoses, remarks)
+    answer.complete(engine, newest, diagnoses, remarks, warnings)
     answer.show()

@@ -67,6 +67,13 @@ class Corrections:
                 )
         return trace
 
+    def may_affect(self, rule: Correction, model: str, sensor: str | None, variable: str) -> bool:
+        """Whether a rule may select a model's forecasts or their readings, at one sensor or at any."""
+        # The rule may know the sensor by a name that a later rule changes.
+        renamed = [other.sensor for other in self.rules if other.sensor and other.rename == sensor]
+        is_at_sensor = sensor is None or any(matches(rule.sensor, name) for name in (sensor, *renamed))
+        return is_at_sensor and matches(rule.model, model) and matches(rule.variable, variable)
+
     def are_joined(self, batch: Readings | Forecasts) -> Bools:
         """The rows of a corrected batch whose name may stand for several that came."""
         joined = np.zeros(len(batch), bool)

@@ -1,9 +1,9 @@
-"""Tells on standard error where readings and forecasts that were meant to meet have not."""
+"""Tells where readings and forecasts that were meant to meet have not."""
 
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from pipeline.core.clock import format_time
 from pipeline.core.text import listing
 from pipeline.engine import Engine, Report
-from pipeline.files.progress import tell
 from pipeline.files.roles import squash
 from pipeline.insight import Diagnosis
 from pipeline.insight.diagnosis import TOLERANCE_REMEDY, worded
@@ -47,24 +46,24 @@ class PairCounts:
             self.by_model[report.model].update(dict(zip(table.sensor.tolist(), pairs, strict=True)))
 
 
-def remark_on(engine: Engine, counts: PairCounts, diagnoses: Sequence[Diagnosis]) -> None:
+def remark_on(engine: Engine, counts: PairCounts, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
     """What the diagnoses explain is left to them."""
     if (champion := engine.settings.champion) and champion not in engine.models:
-        tell(
+        yield (
             f"nothing is compared: the champion is {champion!r}, and the models are {listing(engine.models)}"
         )
     for role, names in (("model", engine.models), ("sensor", engine.sensors)):
         if twins := _look_alikes(names):
-            tell(f"the {role}s {listing(twins)} look alike, and are scored apart")
+            yield (f"the {role}s {listing(twins)} look alike, and are scored apart")
     for model, paired in (counts.by_model or {name: Counter[str]() for name in engine.models}).items():
         unpaired = sorted(name for name, pairs in paired.items() if not pairs)
         explained = sum(one.sensors for one in diagnoses if one.model == model and one.cause != "unit")
         if explained and explained >= len(unpaired):
             continue
         if not any(paired.values()):
-            tell(f"no forecast of {model!r} has a reading to be scored by: {_cause(engine, model)}")
+            yield (f"no forecast of {model!r} has a reading to be scored by: {_cause(engine, model)}")
         elif unpaired:
-            tell(f"no forecast of {model!r} for {listing(unpaired)} has a reading to be scored by")
+            yield (f"no forecast of {model!r} for {listing(unpaired)} has a reading to be scored by")
 
 
 def _look_alikes(names: Iterable[str]) -> list[str]:

@@ -34,6 +34,9 @@ class Monitor:
         self.subscriber = self._ingest.subscriber
         self.delivery_delays = self._ingest.delivery_delays
         self.fetcher = Fetcher(settings, self._ingest.hand_in)
+        self.ready_at = wall()
+        """When it was last ready, or else when it started."""
+        self._wall = wall
         self._is_stopping = False
         self.retention_warning = self._store.retention.warning()
 
@@ -53,6 +56,8 @@ class Monitor:
         self.fetcher.start()
         while self._should_go_on():
             self._ingest.turn()
+            if not self.why_not_ready():
+                self.ready_at = self._wall()
         self.fetcher.stop()
         self._ingest.close()
 

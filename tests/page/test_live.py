@@ -20,18 +20,8 @@ from pipeline.demo.show import OPENING, RELEASES
 from pipeline.demo.story import Story
 from tests.support.faults import ShiftedClock
 from tests.support.machine import program
-from tests.support.service import message
+from tests.support.page import PHONE, deliver, drag, send
 from tests.support.weather import history
-
-
-def deliver(service, broker, messages):
-    before, messages = service.metric("forecast_monitor_messages_total"), list(messages)
-    broker.publish(messages)
-    service.wait_for_messages(before + len(messages))
-
-
-def send(service, broker, facts):
-    deliver(service, broker, map(message, facts))
 
 
 @pytest.mark.mosquitto
@@ -55,9 +45,9 @@ def test_from_nothing_to_a_score_then_trouble_with_the_broker_and_the_monitor(
     broker.publish([("sensors/test", '{"temperature": "<b>warm</b>"}')])
     expect(page.locator("#dropped li").first).to_contain_text("<b>warm</b>")
     broker.stop()
-    expect(page.locator("#notices")).to_contain_text("not connected to the broker")
+    expect(page.locator("#contact-notice")).to_contain_text("not connected to the broker")
     service.stop(signal.SIGKILL)
-    expect(page.locator("#notices")).to_contain_text("are not live")
+    expect(page.locator("#contact-notice")).to_contain_text("are not live")
     expect(page.locator("#contact")).to_have_text("No contact")
     expect(page.locator("main")).to_have_css("opacity", "0.4")
     broker.start()
@@ -97,7 +87,6 @@ def test_a_bad_release_shows_with_its_place_and_an_update_keeps_the_zoom(service
     ridge = page.locator(".model.chosen")
     for fact in ("last reading; positive first at", "claim 80.0%", "seasonal: MAE"):
         expect(ridge).to_contain_text(fact)
-    expect(page.locator(".strip i")).to_have_count(12)
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 19, 25)")
 
     deliver(service, broker, story.messages(range(bad, bad + 36)))
@@ -113,17 +102,14 @@ def test_a_bad_release_shows_with_its_place_and_an_update_keeps_the_zoom(service
     def shown():
         return page.evaluate("document.getElementById('time-chart').layout.xaxis.range")
 
-    whole, box = shown(), page.locator("#time-chart").bounding_box()
-    page.mouse.move(box["x"] + 200, box["y"] + 100)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 350, box["y"] + 100, steps=3)
-    page.mouse.up()
+    whole = shown()
+    drag(page, "time-chart", 0.3, 0.5)
     expect(page.locator("#time-note")).not_to_contain_text("Drag")
-    zoomed, scope = shown(), page.locator("#scope").inner_text()
+    zoomed, versions = shown(), page.locator("#versions").inner_text()
     assert whole[0][:10] < zoomed[0][:10] < zoomed[1][:10] < whole[1][:10]
     deliver(service, broker, story.messages(range(bad + 36, bad + 40)))
-    expect(page.locator("#scope")).not_to_have_text(scope)
-    assert [end[:19].replace("T", " ") for end in shown()] == [end[:19].replace("T", " ") for end in zoomed]
+    expect(page.locator("#versions")).not_to_have_text(versions, use_inner_text=True)
+    assert shown() == zoomed
     page.click("#unzoom")
     expect(page.locator("#time-note")).to_contain_text("Drag")
 
@@ -177,8 +163,7 @@ def test_a_deep_link_with_odd_names_on_a_phone_behind_a_proxy(service, broker, p
     sensor, model = "<img src=x onerror=alert(1)> & 100% Küche=" + "x" * 120, "z<b>%{y}&amp;"
     facts = history(["attic"], 6) + history([sensor], 6, model=model)
     send(service.start(), broker, facts + history(["garden"], 9, model="typo")[1::2])
-    phone = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-    page = visit(f"{proxy}#sensor={quote(sensor)}", **phone)
+    page = visit(f"{proxy}#sensor={quote(sensor)}", **PHONE)
     expect(page.locator("#scores-title")).to_have_text(f"Every score by horizon: {model} at {sensor}")
     expect(page.locator("#score-table tbody tr")).to_have_count(4)
     expect(page.locator("#time-chart .js-line")).to_have_count(2)

@@ -54,7 +54,8 @@ def test_the_file_opens_offline_and_names_stay_text(tmp_path, visit):
     page.select_option("#horizon", "2")
     drawn = "document.getElementById('time-chart').data?.filter(trace => trace.mode == 'lines')"
     page.wait_for_function(f"() => {drawn}?.[1].y[0] == 22")
-    assert page.evaluate(f"{drawn}[0].x[0]")[:19] == format_time(START + 9 * HOUR)[:19]
+    assert page.evaluate(f"{drawn}[0].x[0]")[:19] == format_time(START)[:19]
+    expect(page.locator("#zone")).to_have_text("Times in UTC")
     page.locator("#time-chart").hover()
     expect(page.locator("#time-chart .hoverlayer")).to_contain_text(MODEL)
     assert page.title() == "Forecast monitor"
@@ -82,6 +83,6 @@ def test_the_size_is_bounded_and_the_worst_sensors_are_in_it(tmp_path):
     views = {
         tuple(key): view for key, view in json.loads(re.search('json">(.*?)</script>', text)[1])["views"]
     }
-    table = views["sensors", "lstm", "all", "humidity"]
+    table = views["sensors", "lstm", "humidity"]
     assert (table["total"], len(table["name"]), table["name"][0]) == (count, 10_000, "room-11999")
     assert ("readings", "room-11999", "humidity") in views and ("readings", "room-0", "humidity") not in views

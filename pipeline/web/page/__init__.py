@@ -1,5 +1,6 @@
 """The built-in page, and the same page as one file.
 
-The scripts in static/ draw `views`: plain data, each of bounded size. The service sends them live, and
-`report_file` embeds them. A model's `health` leads the overview; `series` thins what is drawn over time.
+The scripts in static/ draw views: plain data, with times and leads in milliseconds. `overview`, `sensors`,
+`series` and `history` make them from a `source`, as `Work` that pauses often. The server's `page_routes`
+serves them live, and `report_file` embeds them. Apart from the sensor table, none grows with the sensors.
 """

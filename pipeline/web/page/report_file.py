@@ -3,26 +3,38 @@
 Its size is bounded: it holds every model's overview, but the tables and histories of the worst sensors only.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from pipeline.core.clock import BEGINNING, Duration
+from pipeline.core.clock import BEGINNING, DAY, Duration
 from pipeline.core.errors import InputError
-from pipeline.engine import Engine, window_label
+from pipeline.core.work import Work, finish
+from pipeline.engine import Engine
 from pipeline.insight import Findings
+from pipeline.report.query import ScoreQuery
+from pipeline.web.page import history, series
+from pipeline.web.page.about import about
 from pipeline.web.page.document import whole_document
 from pipeline.web.page.numbers import spread
-from pipeline.web.page.views import View, Views
+from pipeline.web.page.overview import overview
+from pipeline.web.page.sensors import detail, sensors
+from pipeline.web.page.source import Result, Source, View
 
 _TABLE_ROWS = 20_000
-"""Shared among models and variables, as are the next two."""
-_SERIES = 300
-_BYTES = 8 << 20
+"""Shared among models and variables, as are the other limits."""
+_CHARTED_SENSORS = 150
+_CHARTED_VALUES = 400_000
 _FEWEST_HORIZONS = 3
+_DAILY_CELLS = 100_000
+"""Days times horizons. With more, the file cannot score a part of its period."""
+_POINTS_READ = 20_000_000
+"""For the days and hours of single sensors, each of which means reading all points again."""
 _MOST_REMARKS = 100
 
 
@@ -35,60 +47,119 @@ def check_target(file: Path | None, inputs: Sequence[Path | None]) -> None:
 
 
 def write_page(
-    file: Path, engine: Engine, findings: Findings, window: Duration | None, remarks: Sequence[str] = ()
+    file: Path,
+    engine: Engine,
+    findings: Findings,
+    window: Duration | None,
+    remarks: Sequence[str] = (),
+    query: ScoreQuery | None = None,
+    warnings: Sequence[str] = (),
 ) -> None:
-    views = Views(engine.settings, engine, findings.now, findings, [window], is_live=False)
-    book = _Book(views, window_label(window), BEGINNING if window is None else findings.now - window)
-    book.fill(engine.models, engine.variables)
-    about = Views.about(engine.settings, [window])
-    about |= {"remarks": remarks[:_MOST_REMARKS], "remark_count": len(remarks)}
+    """The report covers the window that ends with the findings, or else the period of the query.
+
+    `remarks` tell how files were read, at the foot of the page. `warnings` stand at its top.
+    """
+    query = replace(query or ScoreQuery(), by=None)
+    now = min(findings.now, query.end)
+    source = Source(
+        engine, now, findings, _Remembered(), query.last(window, now) if window else query, is_live=False
+    )
+    period = source.whole
+    contents = _Contents(source)
+    contents.fill()
+    first, _ = source.extent(period) or (now, now)
+    shorter = [length for length in (Duration("7d"), Duration("30d")) if length < now - first]
+    facts = about(engine.settings, [window, *shorter]) | {
+        "timezone": str(query.zone).removeprefix("UTC") or "UTC",
+        "is_part": not window and (query.start != BEGINNING or query.end < findings.now),
+        "episodes": Counter(one.model for one in history.overlapping(findings.episodes, period)),
+        "warnings": warnings[:_MOST_REMARKS],
+        "remarks": remarks[:_MOST_REMARKS],
+        "remark_count": len(remarks),
+    }
     try:
-        file.write_bytes(whole_document(about, list(book.entries.items())))
+        file.write_bytes(whole_document(facts, list(contents.views.items())))
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
 
 
-class _Book:
-    """Views by name and arguments, which is how the page asks for them."""
+class _Remembered:
+    """Nothing changes while the file is written, so each query is answered once."""
 
-    def __init__(self, views: Views, window: str, start: int) -> None:
-        self.entries: dict[tuple[Any, ...], msgspec.Raw] = {}
-        self._views, self._window, self._start = views, window, start
-        self._size = self._series = 0
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
 
-    def fill(self, models: list[str], variables: list[str]) -> None:
-        window, rankings = self._window, []
-        for variable in variables:
-            self._put(("overview", window, variable), self._views.overview(window, variable))
-        rows = max(_TABLE_ROWS // (len(models) * len(variables)), 1)
-        for model, variable in product(models, variables):
-            table = self._views.sensors(model, window, variable, rows)
-            self._put(("sensors", model, window, variable), table)
-            rankings.append([(model, sensor) for sensor in ["", *table["name"]]])
-        chosen = list(dict.fromkeys(pair for rank in zip_longest(*rankings) for pair in rank if pair))
-        horizons = max(_SERIES // max((len(chosen) - len(models)) * len(variables), 1), _FEWEST_HORIZONS)
-        size_of_tables = self._size
-        for model, sensor in chosen:
-            if self._series >= _SERIES or self._size - size_of_tables >= _BYTES:
-                break
-            for variable in variables:
-                for key, view in self._history(model, sensor, variable, horizons):
-                    self._put(key, view)
+    def answer(self, key: Hashable, start: Callable[[], Work[Result]]) -> Work[Result]:
+        if key not in self._results:
+            self._results[key] = yield from start()
+        result: Result = self._results[key]
+        return result
 
-    def _history(
-        self, model: str, sensor: str, variable: str, most: int
-    ) -> Iterator[tuple[tuple[Any, ...], View]]:
-        views = self._views
-        detail = views.detail(model, sensor, self._window, variable)
-        detail["horizons"] = [detail["horizons"][at] for at in spread(len(detail["horizons"]), most)]
-        yield ("detail", model, sensor, self._window, variable), detail
-        if sensor and ("readings", sensor, variable) not in self.entries:
-            yield ("readings", sensor, variable), views.readings(sensor, variable, self._start)
-        for horizon in detail["horizons"]:
-            self._series += 1
-            arguments = model, sensor, variable, horizon
-            yield ("forecasts", *arguments), views.forecasts(*arguments, self._start)
 
-    def _put(self, key: tuple[Any, ...], view: View) -> None:
-        self.entries[key] = msgspec.Raw(msgspec.json.encode(view))
-        self._size += len(self.entries[key])
+class _Contents:
+    def __init__(self, source: Source) -> None:
+        self.views: dict[tuple[Any, ...], msgspec.Raw] = {}
+        """By name and arguments, which is how the page asks for them."""
+        self._source, self._period, self._variables = source, source.whole, source.engine.variables
+        self._values = self._points_read = 0
+
+    def fill(self) -> None:
+        source, period = self._source, self._period
+        for variable in self._variables:
+            shown = self._put(("overview", variable), finish(overview(source, variable, period)))
+        models = [model["name"] for model in shown["models"]]
+        self._put(("episodes",), finish(history.episodes(source, period)))
+        first, last = source.extent(period) or (0, 0)
+        horizons = sum(len(report.fleet_by_horizon) for report in finish(source.reports(period)).values())
+        can_pool = (last - first) // DAY * horizons * len(self._variables) <= _DAILY_CELLS
+        for model in models:
+            self._put(("versions", model), finish(history.versions(source, model)))
+            self._add_history(model, "", by_horizon=can_pool)
+
+        rankings = []
+        for model, variable in product(models, self._variables):
+            rows = max(_TABLE_ROWS // (len(models) * len(self._variables)), 1)
+            table = self._put(
+                ("sensors", model, variable), finish(sensors(source, model, variable, period, rows))
+            )
+            self._put(("detail", model, "", variable), finish(detail(source, model, "", variable, period)))
+            unforecast = [name for name, forecaster, _ in table["others"] if not forecaster]
+            rankings.append([(model, sensor) for sensor in [*table["name"], *unforecast]])
+        worst_first = dict.fromkeys(pair for rank in zip_longest(*rankings) for pair in rank if pair)
+        charted = list(worst_first)[:_CHARTED_SENSORS]
+        for number, (model, sensor) in enumerate(charted):
+            if self._values < _CHARTED_VALUES:
+                self._add_sensor(model, sensor, (_CHARTED_VALUES - self._values) // (len(charted) - number))
+
+    def _add_sensor(self, model: str, sensor: str, allowance: int) -> None:
+        """With as many horizons as have room in an allowance of values."""
+        source, period = self._source, self._period
+        details = {name: finish(detail(source, model, sensor, name, period)) for name in self._variables}
+        lengths = [max(one["by_horizon"]["scores"].get("due") or [1]) for one in details.values()]
+        values_a_horizon = sum(min(int(length), series.MOST_POINTS) for length in lengths)
+        every = details[self._variables[0]]["horizons"]
+        horizons = [
+            every[at] for at in spread(len(every), max(allowance // values_a_horizon, _FEWEST_HORIZONS))
+        ]
+        for variable, view in details.items():
+            self._put(("detail", model, sensor, variable), view | {"horizons": horizons})
+        if ("readings", sensor, self._variables[0]) not in self.views:
+            for variable, view in finish(series.of_readings(source.engine, sensor, period)).items():
+                self._values += len(self._put(("readings", sensor, variable), view)["time"])
+        forecasts = finish(series.of_forecasts(source.engine, model, sensor, horizons, period))
+        for (variable, horizon), view in forecasts.items():
+            self._values += len(self._put(("forecasts", model, sensor, variable, horizon), view)["time"])
+
+        shards = source.engine.forecast_shards(model, [sensor])
+        self._points_read += sum(2 * shard.points.count(period.start, period.end) for shard in shards)
+        if self._points_read <= _POINTS_READ:
+            self._add_history(model, sensor)
+
+    def _add_history(self, model: str, sensor: str, *, by_horizon: bool = False) -> None:
+        source = self._source
+        self._put(("days", model, sensor), finish(history.days(source, model, sensor, by_horizon=by_horizon)))
+        self._put(("hours", model, sensor), finish(history.hours(source, model, sensor, self._period)))
+
+    def _put(self, key: tuple[Any, ...], view: View) -> View:
+        self.views[key] = msgspec.Raw(msgspec.json.encode(view))
+        return view

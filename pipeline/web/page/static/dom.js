@@ -14,9 +14,19 @@ export function h(tag, attributes, ...children) {
   return element;
 }
 
+/** What a link or button stands for, wherever an update puts it. */
+const identity = (element) => element.dataset.key ?? element.textContent;
+
 /** Changes only what differs, so that focus, selection and scrolling survive an update. */
 export function fill(id, ...children) {
-  patch(byId(id), h("div", null, children));
+  const [parent, focused] = [byId(id), document.activeElement];
+  const wanted = focused !== parent && parent.contains(focused) ? identity(focused) : null;
+  patch(parent, h("div", null, children));
+  if (wanted === null || (focused.isConnected && identity(focused) === wanted)) return;
+  // The focused element now stands for something else, which Enter must not open.
+  const same = [...parent.querySelectorAll(focused.tagName)].find((other) => identity(other) === wanted);
+  if (!same) parent.tabIndex = -1;
+  (same ?? parent).focus({ preventScroll: true });
 }
 
 function patch(old, fresh) {
@@ -50,3 +60,34 @@ export const joined = (parts, separator) =>
   present(parts).map((part, index) => [index > 0 && separator, part]);
 
 export const key = (colour, kind = "") => h("i", { class: `key ${kind}`, style: `--key: var(${colour})` });
+
+export const legend = (id, entries) =>
+  fill(
+    id,
+    entries.map((entry) => entry && h("span", null, entry)),
+  );
+
+/** Text in which `backticks` mark code. */
+export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", null, part) : part));
+
+/** A table's head and body. Each row is a list of cells, the first of which names it. */
+export function table(headings, rows) {
+  const cell = (tag, content, attributes) =>
+    content?.matches?.("th, td") ? content : h(tag, attributes, content);
+  const row = ([name, ...cells]) =>
+    h(
+      "tr",
+      null,
+      cell("th", name, { scope: "row" }),
+      cells.map((content) => cell("td", content)),
+    );
+  const head = h(
+    "tr",
+    null,
+    headings.map((heading) => cell("th", heading)),
+  );
+  return [h("thead", null, head), h("tbody", null, rows.map(row))];
+}
+
+/** True while the page is drawn for paper, where nothing scrolls or turns. */
+export const isOnPaper = () => document.documentElement.classList.contains("paper");

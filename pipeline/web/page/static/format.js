@@ -1,27 +1,11 @@
-// Numbers, times and troubles in words.
+// Numbers, names and troubles in words.
 
 import { about } from "page/source.js";
 
 // Two decimals would hide the errors of a variable with so small a threshold.
 const HAS_FINE_UNIT = about.variables.some(({ threshold }) => threshold < 0.2);
+const ROUNDING_NOISE = 1e-9;
 const SYMBOLS = { celsius: "°C", fahrenheit: "°F", kelvin: "K", percent: "%" };
-const SHARES = ["accuracy", "coverage", "nominal_coverage"];
-const COUNTS = ["pairs", "due", "nonfinite"];
-const SIGNED = ["bias", "skill", "daily_skill"];
-const UNITS = [
-  ["d", 86_400_000],
-  ["h", 3_600_000],
-  ["m", 60_000],
-  ["s", 1000],
-  ["ms", 1],
-];
-const LABELS = {
-  r2: "R²",
-  adjusted_r2: "Adjusted R²",
-  nominal_coverage: "Claimed coverage",
-  nonfinite: "Not finite",
-};
-const INITIALS = ["mae", "mse", "rmse", "rrmse", "rmsle", "aic", "bic"];
 
 /** In order of weight: a model's state is the first that it has. */
 export const TROUBLES = {
@@ -41,33 +25,38 @@ export const symbol = (unit) => SYMBOLS[unit] ?? unit;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const whole = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const isShare = (name) => SHARES.includes(name);
+export const isShare = (name) => about.scores[name].style === "percent";
 export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
-export const label = (name) =>
-  LABELS[name] ?? (INITIALS.includes(name) ? name.toUpperCase() : capital(name.replaceAll("_", " ")));
+export const label = (name) => capital(about.scores[name]?.label ?? name).replace("R2", "R²");
 
 export function score(name, value) {
   if (value == null) return "–";
-  if (COUNTS.includes(name)) return whole(value);
-  if (isShare(name)) return `${(100 * value).toFixed(1)}%`;
-  const size = Math.abs(value);
-  const sign = value < 0 ? "−" : value > 0 && SIGNED.includes(name) ? "+" : "";
-  if (size >= 1e5) return sign + size.toExponential(1);
-  if (HAS_FINE_UNIT && size > 0 && size < 0.1) return sign + size.toPrecision(2);
-  return sign + size.toFixed(size < 1000 ? 2 : 0);
+  const { style, digits, unit_power: hasUnit } = about.scores[name];
+  if (style === "percent") return `${(100 * value).toFixed(digits)}%`;
+  const size = Math.abs(value) < ROUNDING_NOISE ? 0 : Math.abs(value);
+  // Small errors must differ from each other. A small bias is as good as none, unless the unit is fine.
+  const needsDigits = style === "signed" ? hasUnit && HAS_FINE_UNIT : value > 0;
+  let text = size.toFixed(size < 1000 ? digits : 0);
+  if (digits === 0) text = whole(Math.round(size));
+  else if (size >= 1e5) text = size.toExponential(1);
+  else if (needsDigits && size > 0 && size < 10 ** (1 - digits)) text = size.toPrecision(2);
+  if (Number(text) === 0) return text;
+  return (value < 0 ? "−" : style === "signed" ? "+" : "") + text;
 }
 
-/** Such as 45m, 36h or 3d 4h. */
-export function duration(length) {
-  const parts = [];
-  for (const [unit, size] of UNITS.slice(length > 72 * 3_600_000 ? 0 : 1)) {
-    if (length >= size) parts.push(Math.floor(length / size) + unit);
-    length %= size;
-  }
-  return parts.join(" ") || "0";
+/** Cuts out the middle, since long names often differ only at the end. */
+export function shortened(text, most) {
+  const letters = [...text];
+  if (letters.length <= most) return text;
+  const head = Math.floor(most / 3);
+  return [...letters.slice(0, head), "…", ...letters.slice(head + 1 - most)].join("");
 }
 
-export const moment = (time) =>
-  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const timeOfDay = (time) => new Date(time).toLocaleTimeString();
+/** Why a chart is empty: its view is on its way (null), not in this file (undefined), or without pairs. */
+export function absence(view) {
+  if (view === null) return "Calculating…";
+  return view
+    ? "There are no pairs to draw."
+    : "To stay small, this file has this chart for the worst sensors only.";
+}

@@ -1,29 +1,30 @@
-// One score by horizon for all models, and each challenger's verdict by horizon.
+// One score by horizon for all models, and each challenger's verdicts.
 
 import { colour, plain, plot } from "page/charts.js";
-import { byId, fill, fillSelect, h, joined, key } from "page/dom.js";
-import { duration, isShare, label, score, symbol, whole } from "page/format.js";
-import { VERDICTS, colourOf } from "page/models.js";
+import { byId, fill, fillSelect, legend, withCode } from "page/dom.js";
+import { isShare, label, score, symbol, whole } from "page/format.js";
+import { colourOf, isGrey, modelLegend } from "page/models.js";
+import { go, place } from "page/place.js";
 import { about } from "page/source.js";
+import { DAY, HOUR, MINUTE, duration } from "page/time.js";
+import { verdictAt, verdictRanges, verdictStrip } from "page/verdicts.js";
 
 const CHOICES = ["mae", "bias", "accuracy", "rmse", "skill", "coverage"];
-const IN_UNITS = ["mae", "bias", "rmse"];
+/** A unit is used if the longest lead is at least so many of it. */
 const AXIS_UNITS = [
-  ["d", 86_400_000, 5],
-  ["h", 3_600_000, 3],
-  ["m", 60_000, 3],
+  ["d", DAY, 5],
+  ["h", HOUR, 3],
+  ["m", MINUTE, 3],
   ["s", 1000, 0],
 ];
-const MOST_CONTESTS = 4;
-let scene;
+const MOST_CHALLENGERS = 4;
 
-byId("score").onchange = () => drawHorizons(scene);
+byId("score").onchange = ({ target }) => go({ score: target.value });
 
-export function drawHorizons(latest) {
-  scene = latest;
+export function drawHorizons(scene) {
   const { models } = scene.overview;
-  const choices = CHOICES.filter((name) => name !== "coverage" || models.some((m) => name in m.summary));
-  const name = choices.includes(byId("score").value) ? byId("score").value : CHOICES[0];
+  const choices = CHOICES.filter((name) => name === "mae" || models.some((model) => name in model.summary));
+  const name = choices.includes(place().score) ? place().score : CHOICES[0];
   fillSelect(
     "score",
     choices.map((choice) => [choice, label(choice)]),
@@ -31,58 +32,58 @@ export function drawHorizons(latest) {
   );
 
   const shown = models.filter((model) => model.by_horizon.scores[name]?.some((value) => value != null));
-  const isGrey = (model) => colourOf(model, scene) === "--other";
-  const legend = shown
-    .filter((model) => !isGrey(model))
-    .map((model) => [key(colourOf(model, scene)), model.name]);
-  if (shown.some(isGrey)) legend.push([key("--other"), "other models"]);
-  fill(
-    "horizon-legend",
-    legend.map((entry) => h("span", null, entry)),
-  );
+  const challengers = (scene.model.comparison ? [scene.model] : models).filter((model) => model.comparison);
+  legend("horizon-legend", modelLegend(shown, scene));
+  fill("verdicts", challengers.slice(0, MOST_CHALLENGERS).map(verdictRanges));
   const { total, horizon } = scene.model.by_horizon;
   fill(
     "horizon-note",
     shown.length || models.some((model) => model.paired)
-      ? `${about.scores[name].replace(/\.$/, "")}, all sensors pooled.`
+      ? `${about.scores[name].help.replace(/\.$/, "")}, all sensors pooled.`
       : "Nothing to draw yet: a forecast is scored once its time, and a reading, have come.",
     name === "coverage" && " Dotted: what is claimed.",
     horizon.length < total && ` ${horizon.length} of ${whole(total)} horizons are drawn.`,
+    models.length > 1 && !about.champion && withCode(" To compare models, set `champion` in the settings."),
   );
-  const contests = (scene.model.contest ? [scene.model] : models).filter((model) => model.contest);
-  fill("contests", contests.slice(0, MOST_CONTESTS).map(contest));
-  return chart(
-    name,
-    shown.toSorted((a, b) => (a === scene.model) - (b === scene.model)),
-    isGrey,
-  );
+  const chosenOnTop = shown.toSorted((a, b) => (a === scene.model) - (b === scene.model));
+  chart(scene, name, chosenOnTop, challengers.length === 1 && shown.length > 0 && challengers[0]);
 }
 
-function chart(name, models, isGrey) {
-  const longest = Math.max(0, ...models.map((model) => (model.by_horizon.horizon.at(-1) ?? 0) * model.step));
-  const [suffix, size] = AXIS_UNITS.find(([, length, fewest]) => longest >= fewest * length);
+function chart(scene, name, models, challenger) {
+  const leadsOf = (model) => model.by_horizon.horizon.map((number) => number * model.step);
+  const leads = [...new Set(models.flatMap(leadsOf))].sort((a, b) => a - b);
+  const [suffix, unit] = AXIS_UNITS.find(([, length, fewest]) => (leads.at(-1) ?? 0) >= fewest * length);
+  const valueAt = (model, lead) => {
+    const value = model.by_horizon.scores[name][model.by_horizon.horizon.indexOf(lead / model.step)];
+    return score(name, value) + verdictAt(model.comparison, lead);
+  };
   const line = (model, scoreName, dash) => {
-    const { horizon, scores } = model.by_horizon;
+    const isFaint = dash || isGrey(model, scene);
     return {
       name: plain(model.name),
-      x: horizon.map((number) => (number * model.step) / size),
-      y: scores[scoreName],
-      text: horizon.map(
-        (number, at) => `${score(name, scores[scoreName][at])} at ${duration(number * model.step)}`,
-      ),
-      hovertemplate: dash || isGrey(model) ? undefined : "%{text}",
+      x: leadsOf(model).map((lead) => lead / unit),
+      y: model.by_horizon.scores[scoreName],
+      text: leadsOf(model).map((lead) => plain(`${duration(lead)}: ${valueAt(model, lead)}`, 80)),
+      hovertemplate: isFaint ? undefined : "%{text}",
       hoverinfo: "skip",
-      mode: horizon.length > 30 || dash || isGrey(model) ? "lines" : "lines+markers",
+      mode: model.by_horizon.horizon.length > 30 || isFaint ? "lines" : "lines+markers",
       marker: { size: 5 },
-      line: { color: colour(colourOf(model, scene)), width: dash || isGrey(model) ? 1 : 2, dash },
+      line: { color: colour(colourOf(model, scene)), width: isFaint ? 1 : 2, dash },
     };
   };
   const claims = name === "coverage" ? models.map((model) => line(model, "nominal_coverage", "dot")) : [];
-  return plot("horizon-chart", [...claims, ...models.map((model) => line(model, name))], {
+  const words = (lead) => {
+    const named = models.filter((model) => !isGrey(model, scene));
+    const values = named.map((model) => `${model.name} ${valueAt(model, lead)}`);
+    return `${label(name)} ${duration(lead)} ahead: ${values.join(", ")}`;
+  };
+  const layout = {
     dragmode: false,
+    shapes: challenger ? verdictStrip(challenger, unit) : [],
     xaxis: {
       visible: models.length > 0,
       ticksuffix: suffix,
+      ticklabelstandoff: challenger ? 10 : 0,
       rangemode: "tozero",
       fixedrange: true,
       hoverformat: ".3~r",
@@ -92,27 +93,11 @@ function chart(name, models, isGrey) {
       visible: models.length > 0,
       rangemode: "tozero",
       zeroline: true,
-      zerolinecolor: colour("--other"),
       tickformat: isShare(name) ? ".0%" : "",
-      ticksuffix: IN_UNITS.includes(name) ? ` ${plain(symbol(scene.variable.unit))}` : "",
+      ticksuffix: about.scores[name].unit_power ? ` ${plain(symbol(scene.variable.unit))}` : "",
     },
+  };
+  plot("horizon-chart", [...claims, ...models.map((model) => line(model, name))], layout, {
+    stops: () => leads.map((lead) => ({ x: lead / unit, words: () => words(lead) })),
   });
-}
-
-function contest({ name, contest: { by_horizon: steps } }) {
-  const tally = Object.entries(VERDICTS).map(([verdict, { tone }]) => {
-    const count = steps.filter((step) => step.verdict === verdict).length;
-    return count > 0 && h("b", { class: tone }, `${count} ${verdict.replace("_", " ")}`);
-  });
-  const cell = ({ lead, verdict, mae, champion_mae: theirs }) =>
-    h("i", {
-      class: VERDICTS[verdict].tone,
-      title: `${duration(lead)}: ${verdict.replace("_", " ")}, MAE ${score("mae", mae)} against ${score("mae", theirs)}`,
-    });
-  return h(
-    "div",
-    { class: "contest" },
-    [`${name} against ${about.champion}, by horizon: `, joined(tally, ", ")],
-    h("div", { class: steps.length > 48 ? "strip dense" : "strip" }, steps.map(cell)),
-  );
 }

@@ -1,98 +1,151 @@
 // Loads a scene, which is all that the page shows at one moment, draws it, and does so again.
 
+import { drawBusy, drawContact, drawFailure } from "page/contact.js";
 import { byId, fill, h } from "page/dom.js";
+import { drawEvents } from "page/events.js";
 import { capital } from "page/format.js";
+import { drawHistory, loadHistory } from "page/history.js";
 import { drawHorizons } from "page/horizons.js";
 import { drawModels } from "page/models.js";
-import { drawLostContact, drawNotices } from "page/notices.js";
-import { linkTo, place } from "page/place.js";
+import { drawNotices } from "page/notices.js";
+import { chosenPeriod, drawPeriod, queryOf } from "page/period.js";
+import { amend, linkTo, place } from "page/place.js";
+import { forPeriod } from "page/saved.js";
 import { drawScores, loadScores } from "page/scores.js";
-import { drawSensors } from "page/sensors.js";
-import { about, isLive, view } from "page/source.js";
-import { drawTimeline, loadTimeline, startTimeline } from "page/timeline.js";
+import { drawSensors, startSensors } from "page/sensors.js";
+import { ContactError, abandonViews, about, answeredAt, isLive, view } from "page/source.js";
+import { zone } from "page/time.js";
+import { drawTimeline, loadTimeline } from "page/timeline.js";
 
-const SHORTEST_REST = 2000;
-const REST_A_WORK = 5; // So that an open page takes only a small share of a large monitor's time.
+const [SHORTEST_PAUSE, LONGEST_PAUSE] = [2000, 30_000];
+const PAUSE_PER_LOAD_TIME = 5; // So that an open page takes only a small share of a large monitor's time.
 const OVERDUE = 8000;
 
-/** What was picked for the user stays picked, so that an update does not move the page about. */
-const picked = { variable: null, model: null, sensors: new Map() };
-let round = 0;
+let latestRefresh = 0;
 let timer;
-let revealed = null;
+let shown;
+let shouldReveal = Boolean(place().sensor);
 
 const named = (list, name) => list.find((one) => one.name === name);
 
+/** Whatever the address leaves open is picked here, and listed in `picked`. */
 async function load() {
   const service = await view("service");
   if (service && JSON.stringify(service.about) !== JSON.stringify(about)) location.reload();
   if (service?.restoring) return { service };
 
   const wanted = place();
-  const window = named(about.windows, wanted.window) ?? about.windows[0];
-  const variable = named(about.variables, wanted.variable) ?? picked.variable ?? about.variables[0];
-  const scope = { window: window.name, variable: variable.name };
-  const overview = await view("overview", scope);
-  const { models, variables_due: due } = overview;
-  if (!models.length) return { service, overview };
-  if (!wanted.variable && !picked.variable && due.length && !due.includes(variable.name)) {
-    picked.variable = named(about.variables, due[0]);
-    return load();
+  const period = chosenPeriod();
+  const ask = (name, parameters) => view(name, { ...parameters, variable: variable.name }, queryOf(period));
+  let variable = named(about.variables, wanted.variable) ?? about.variables[0];
+  let overview = await ask("overview");
+  if (!overview.models.length) return { service, overview };
+  const due = overview.variables_due;
+  if (!wanted.variable && due.length && !due.includes(variable.name)) {
+    variable = named(about.variables, due[0]);
+    overview = await ask("overview");
   }
 
-  const usual = named(models, picked.model) ?? models.find(({ troubles }) => troubles.length) ?? models[0];
-  let model = named(models, wanted.model) ?? usual;
-  const detailOf = (sensor) => view("detail", { model: model.name, sensor, ...scope });
+  if (!isLive) overview = await forPeriod(overview, variable, period);
+  const { models } = overview;
+  let model = named(models, wanted.model) ?? models.find(({ troubles }) => troubles.length) ?? models[0];
+  const detailOf = (sensor) => ask("detail", { model: model.name, sensor });
   let detail = wanted.sensor && (await detailOf(wanted.sensor));
   if (!wanted.model && detail?.models.length && !detail.models.includes(model.name)) {
     model = named(models, detail.models[0]) ?? model;
     detail = await detailOf(wanted.sensor);
   }
-  const sensors = await view("sensors", { model: model.name, ...scope });
-  if (!sensors.name.includes(picked.sensors.get(model.name))) picked.sensors.set(model.name, sensors.name[0]);
-  picked.model = model.name;
-  const sensor = wanted.sensor || (picked.sensors.get(model.name) ?? "");
+  const sensors = await ask("sensors", { model: model.name });
+  // Until the user opens a sensor, the chart shows an example: the worst one.
+  const example = sensors.name.includes(wanted.example) ? wanted.example : (sensors.name[0] ?? "");
+  const sensor = wanted.sensor ?? example;
   detail ||= await detailOf(sensor);
 
-  const scene = { service, overview, window, variable, model, sensors, sensor, detail };
+  const picked = {
+    model: wanted.model ?? model.name,
+    variable: due.length ? variable.name : wanted.variable,
+    example: wanted.sensor ? null : example,
+  };
+  const scene = { service, overview, period, variable, model, sensors, sensor, detail, picked };
   return { ...scene, timeline: await loadTimeline(scene), scores: await loadScores(scene) };
 }
 
 function draw(scene) {
+  document.title = "Forecast monitor";
+  drawContact(scene);
   drawNotices(scene);
   byId("scored").hidden = !scene.model;
   if (!scene.model) return;
-  for (const kind of ["variable", "window"]) {
-    const choices = about[`${kind}s`];
-    const link = ({ name }) =>
-      h("a", { href: linkTo({ [kind]: name }), "aria-current": name === scene[kind].name }, capital(name));
-    fill(`${kind}s`, choices.map(link));
-    byId(`${kind}s`).hidden = choices.length < 2;
+  const link = ({ name }) =>
+    h("a", { href: linkTo({ variable: name }), "aria-current": name === scene.variable.name }, capital(name));
+  fill("variables", about.variables.map(link));
+  byId("variables").hidden = about.variables.length < 2;
+  for (const part of [
+    drawPeriod,
+    drawModels,
+    drawHorizons,
+    drawTimeline,
+    drawHistory,
+    drawEvents,
+    drawScores,
+    drawSensors,
+  ])
+    part(scene);
+}
+
+const redraw = () => shown && !document.body.classList.contains("stale") && draw(shown);
+
+async function refresh(isNewView) {
+  if (isNewView) abandonViews();
+  const [mine, began] = [++latestRefresh, performance.now()];
+  clearTimeout(timer);
+  timer = setInterval(() => {
+    const silence = performance.now() - Math.max(answeredAt, began);
+    if (silence > OVERDUE) drawFailure(new ContactError("it is slow to answer"));
+    else if (isNewView) drawBusy();
+  }, 1000);
+  let pause = SHORTEST_PAUSE;
+  try {
+    const scene = await load();
+    if (mine !== latestRefresh) return;
+    pause = Math.max(pause, PAUSE_PER_LOAD_TIME * (performance.now() - began));
+    // Once in the address, what was picked stays: an update does not move the page about, and a link is exact.
+    if (scene.picked) amend(scene.picked);
+    draw((shown = { ...scene, receivedAt: Date.now() }));
+    if (scene.model) loadHistory(scene);
+    if (scene.model && shouldReveal) reveal();
+  } catch (error) {
+    if (mine !== latestRefresh) return;
+    drawFailure(error);
+    if (!(error instanceof ContactError)) console.error(error);
   }
-  for (const part of [drawModels, drawHorizons, drawTimeline, drawScores, drawSensors]) part(scene);
-  if (revealed !== (revealed = place().sensor) && revealed) byId("timeline").scrollIntoView();
+  clearTimeout(timer);
+  if (isLive) timer = setTimeout(() => document.hidden || refresh(), Math.min(pause, LONGEST_PAUSE));
 }
 
-async function refresh() {
-  const [mine, began] = [++round, performance.now()];
-  clearTimeout(timer);
-  timer = setTimeout(() => drawLostContact("it is slow to answer"), OVERDUE);
-  if (place().sensor && place().sensor !== revealed) byId("scores").open = true;
-  const [scene, error] = await load().then(
-    (loaded) => [loaded],
-    (failure) => [null, failure],
-  );
-  if (mine !== round) return;
-  clearTimeout(timer);
-  const rest = Math.max(SHORTEST_REST, scene ? REST_A_WORK * (performance.now() - began) : 0);
-  if (isLive) timer = setTimeout(() => document.hidden || refresh(), Math.min(rest, 30_000));
-  if (scene) draw(scene);
-  else drawLostContact(error.message.startsWith("it ") ? error.message : "it does not answer");
+function reveal() {
+  shouldReveal = false;
+  byId("timeline").scrollIntoView();
+  byId("time-chart").focus({ preventScroll: true });
 }
 
-startTimeline(refresh);
-addEventListener("hashchange", refresh);
-byId("scores").ontoggle = refresh;
+function setPaper(isOnPaper) {
+  document.documentElement.classList.toggle("paper", isOnPaper);
+  redraw();
+}
+
+document.onclick = ({ target, ctrlKey, metaKey, shiftKey }) => {
+  const link = target.closest("a.opens");
+  if (!link || ctrlKey || metaKey || shiftKey) return;
+  // A link to the present place changes nothing, so nothing would load.
+  if (link.hash === location.hash) setTimeout(reveal);
+  else shouldReveal = true;
+};
+addEventListener("hashchange", () => refresh(true));
+addEventListener("beforeprint", () => setPaper(true));
+addEventListener("afterprint", () => setPaper(false));
 document.onvisibilitychange = () => document.hidden || refresh();
-matchMedia("(prefers-color-scheme: dark)").onchange = refresh;
-refresh();
+matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
+fill("zone", `Times in ${zone}`);
+startSensors(redraw);
+refresh(true);

@@ -1,16 +1,14 @@
 // The glance: a headline, a card for each model, and the sensors that are at fault themselves.
 
-import { byId, fill, h, joined, key } from "page/dom.js";
-import { TROUBLES, capital, counted, duration, moment, score, symbol, whole } from "page/format.js";
+import { byId, fill, h, joined, key, withCode } from "page/dom.js";
+import { TROUBLES, capital, counted, score, symbol, whole } from "page/format.js";
+import { inWords } from "page/period.js";
 import { linkTo } from "page/place.js";
 import { about, isLive } from "page/source.js";
+import { duration, moment } from "page/time.js";
+import { overallVerdict } from "page/verdicts.js";
 
 const COLOURS = 6;
-export const VERDICTS = {
-  better: { tone: "good", words: "Better than" },
-  worse: { tone: "warn", words: "Worse than" },
-  too_early: { tone: "idle", words: "No verdict yet against" },
-};
 
 /** With more models than colours, only the chosen one has a colour. */
 export function colourOf(model, { overview, model: chosen }) {
@@ -18,11 +16,32 @@ export function colourOf(model, { overview, model: chosen }) {
   return model === chosen ? "--series-0" : "--other";
 }
 
+export const isGrey = (model, scene) => colourOf(model, scene) === "--other";
+
+export function modelLegend(models, scene) {
+  const coloured = models.filter((model) => !isGrey(model, scene));
+  const entries = coloured.map((model) => [key(colourOf(model, scene)), model.name]);
+  return [...entries, coloured.length < models.length && [key("--other"), "other models"]];
+}
+
+/** A link that opens a sensor and scrolls to its chart. */
+export const sensorLink = (sensor, changes, text = sensor) =>
+  h(
+    "a",
+    { href: linkTo({ sensor, ...changes }), "data-key": JSON.stringify([sensor, changes]), class: "opens" },
+    text,
+  );
+
+/** A saved report judges its whole period, so episodes that are over count too. */
+const episodesOf = ({ name }) =>
+  about.episodes && Object.hasOwn(about.episodes, name) ? about.episodes[name] : 0;
+
 function stateOf(model) {
   const kind = Object.keys(TROUBLES).find((kind) => model.troubles.some((one) => one.kind === kind));
   if (model.retired) return { tone: "idle", label: "Retired" };
   if (kind) return TROUBLES[kind];
-  if (!model.paired) return { tone: "idle", label: "No pairs", hint: "Nothing in this window has paired." };
+  if (episodesOf(model)) return { tone: "warn", label: counted(episodesOf(model), "episode") };
+  if (!model.paired) return { tone: "idle", label: "No pairs", hint: "Nothing in this period has paired." };
   if (!model.watched) return { tone: "idle", label: "Learning", hint: "The alarm needs more history." };
   return { tone: "good", label: "Healthy" };
 }
@@ -31,12 +50,13 @@ export const chip = ({ tone, label, hint }, suffix) =>
   h("span", { class: `chip ${tone}`, title: hint }, label + (suffix || ""));
 
 export function drawModels(scene) {
-  const { overview, variable, window } = scene;
+  const { overview, variable, period } = scene;
   const isMany = overview.models.length > COLOURS;
   const troubled = overview.models.filter((model) => model.troubles.length);
   const order = isMany ? new Set([...troubled, ...overview.models]) : overview.models;
-  const until = overview.now && (!isLive || about.clock === "event") ? ` up to ${moment(overview.now)}` : "";
-  const span = window.length ? `over the ${until ? "" : "last "}${window.name}` : "over all data";
+  const scored = overview.scored ?? period;
+  const isPast = scored.name && overview.now && (!isLive || about.clock === "event");
+  const span = inWords(scored) + (isPast ? `, up to ${moment(overview.now)}` : "");
   fill(
     "headline",
     headline(
@@ -45,7 +65,7 @@ export function drawModels(scene) {
       overview.diagnoses,
     ),
   );
-  fill("scope", `${capital(variable.name)} at ${counted(overview.sensors, "sensor")}, ${span}${until}`);
+  fill("scope", `${capital(variable.name)} at ${counted(overview.sensors, "sensor")}, ${span}`);
   byId("models").classList.toggle("many", isMany);
   fill(
     "models",
@@ -67,7 +87,14 @@ function headline(models, troubled, diagnoses) {
   if (troubled.length === 1) return `${troubled[0].name} needs attention`;
   if (troubled.length === models.length && models.length) return "Every model needs attention";
   if (troubled.length) return `${troubled.length} of ${models.length} models need attention`;
-  if (!models.some((model) => model.paired)) return "No forecast has met a reading in this window";
+  const alarmed = models.filter(episodesOf);
+  const episodes = counted(
+    alarmed.reduce((sum, model) => sum + episodesOf(model), 0),
+    "episode",
+  );
+  if (alarmed.length)
+    return `${alarmed.length === 1 ? alarmed[0].name : `${alarmed.length} models`} had ${episodes} of high errors`;
+  if (!models.some((model) => model.paired)) return "No forecast has met a reading in this period";
   if (diagnoses?.length) return "The set-up needs attention";
   if (states.size > 1 || !states.has("Healthy")) return "No trouble found";
   return all("is healthy", `${models.length === 2 ? "Both" : `All ${models.length}`} models are healthy`);
@@ -111,7 +138,7 @@ function card(model, scene) {
 }
 
 function* facts(model, variable) {
-  const { summary, contest, versions, step } = model;
+  const { summary, comparison, versions, step } = model;
   const strong = (name) => h("b", null, score(name, summary[name]));
   if (summary.skill != null) {
     const leads = [summary.first_skilful_horizon, summary.last_skilful_horizon];
@@ -130,26 +157,33 @@ function* facts(model, variable) {
       ` and claim ${score("coverage", summary.nominal_coverage)}`,
     ];
   }
-  if (contest) {
-    const { tone, words } = VERDICTS[contest.verdict];
-    const errors = `MAE ${score("mae", contest.mae)} against ${score("mae", contest.champion_mae)}`;
-    yield [h("b", { class: tone }, `${words} ${about.champion}`), `: ${errors}`];
-  }
+  if (comparison) yield overallVerdict(comparison);
   if (versions.length > 1) {
     const [before, latest] = versions.slice(-2);
     yield `Version ${latest.name} followed ${before.name} on ${moment(latest.since)}`;
   }
   yield summary.due
     ? `${whole(summary.pairs)} of ${counted(summary.due, "point")} paired, in steps of ${duration(step)}`
-    : `No ${variable.name} forecast is due in this window`;
+    : `No ${variable.name} forecast is due in this period`;
+  if (model.unpaired && !summary.pairs) yield withCode(whyUnpaired(model.unpaired, variable));
+}
+
+function whyUnpaired({ sensor, time, offset, back, ahead }, variable) {
+  const point = `the latest point, for ${moment(time)} at ${sensor}`;
+  if (offset == null) return `No ${variable.name} reading is within a day of ${point}.`;
+  const allowed = offset > 0 ? ahead : back;
+  return (
+    `The nearest reading is ${duration(Math.abs(offset))} ${offset > 0 ? "after" : "before"} ${point}, ` +
+    `and \`pairing.tolerance\` allows ${allowed ? duration(allowed) : "none on that side"}.`
+  );
 }
 
 /** A link leads to the sensor, and to a variable that has the trouble. */
 function troubles(list, model, variable) {
   const link = ([sensor, variables]) => {
-    const changes = { sensor, ...(model && { model: model.name }) };
+    const changes = model ? { model: model.name } : {};
     if (variables.length && !variables.includes(variable.name)) changes.variable = variables[0];
-    return h("a", { href: linkTo(changes) }, sensor);
+    return sensorLink(sensor, changes);
   };
   const item = ({ kind, count, sensors, variables }) =>
     h(

@@ -1,46 +1,26 @@
-// All that is not a score: contact, the service's own trouble, likely mistakes, first steps and drops.
+// All that is not a score: likely mistakes, first steps and dropped values.
 
-import { byId, fill, h } from "page/dom.js";
-import { capital, counted, moment, timeOfDay, whole } from "page/format.js";
+import { byId, fill, h, withCode } from "page/dom.js";
+import { capital, counted, whole } from "page/format.js";
 import { place } from "page/place.js";
 import { about, isLive } from "page/source.js";
+import { moment } from "page/time.js";
 
 const MOST_DIAGNOSES = 4;
-let heardAt = null;
 
-const notice = (tone, title, ...text) => h("p", { class: `notice ${tone}` }, h("b", null, title), " ", text);
-const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", null, part) : part));
-
-function setContact(tone, text) {
-  byId("contact").className = `state ${tone}`;
-  fill("contact", text);
-}
-
-export function drawLostContact(cause) {
-  const age = heardAt ? `The figures below are from ${moment(heardAt)}, and are not live.` : "";
-  document.body.classList.add("stale");
-  document.title = "No contact · Forecast monitor";
-  setContact("bad", "No contact");
-  fill("notices", notice("bad", "Lost contact with the monitor", `(${cause}). ${age} Trying again.`));
-}
+export const notice = (tone, title, ...text) =>
+  h("div", { class: `notice ${tone}` }, h("b", null, title), " ", text);
 
 export function drawNotices({ service, overview }) {
-  heardAt = Date.now();
-  document.title = "Forecast monitor";
-  document.body.classList.toggle("stale", !overview);
-  if (!isLive) setContact("idle", "Saved report");
-  else if (service.problem) setContact("warn", "Not receiving");
-  else setContact("good", `Live · ${timeOfDay(heardAt)}`);
   const { model } = place();
   const diagnoses = overview?.diagnoses ?? [];
   fill(
     "notices",
-    service?.problem &&
-      notice(overview ? "bad" : "idle", "Nothing new is being scored:", `${service.problem}.`),
     overview &&
       !overview.diagnoses &&
       notice("idle", "No alarms yet:", "the stored history is still being read."),
-    diagnoses.slice(0, MOST_DIAGNOSES).map((text) => notice("warn", "Check the set-up:", withCode(text))),
+    diagnoses.slice(0, MOST_DIAGNOSES).map(diagnosis),
+    about.warnings?.map((text) => notice("warn", "Check the files:", `${capital(text)}.`)),
     diagnoses.length > MOST_DIAGNOSES && notice("warn", "There are more;", "api/insights lists them all."),
     about.champion &&
       overview?.models.length > 1 &&
@@ -55,6 +35,11 @@ export function drawNotices({ service, overview }) {
   if (!byId("welcome").hidden) fill("welcome", welcome(overview, service));
   byId("dropped").hidden = !overview || (isLive && !service.messages && !service.dropped.length);
   fill("dropped", isLive ? dropped(service) : remarks());
+}
+
+function diagnosis({ message, other_models: others }) {
+  const shared = others.length > 0 && ` The same mistake touches ${others.join(", ")}.`;
+  return notice("warn", "Check the set-up:", withCode(message), shared);
 }
 
 function welcome({ sensors, first_sensors: names }, { messages }) {

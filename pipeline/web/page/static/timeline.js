@@ -1,141 +1,118 @@
-// One sensor's readings under one horizon's forecasts, with alarms, faults and new versions marked.
+// One sensor's readings under one horizon's forecasts, with episodes, faults and deployments marked.
 
 import { colour, plain, plot, tint } from "page/charts.js";
-import { byId, fill, fillSelect, h, key } from "page/dom.js";
-import { TROUBLES, byName, duration, moment, symbol, whole } from "page/format.js";
+import { byId, fill, fillSelect, key, legend } from "page/dom.js";
+import { byName, shortened, symbol, whole } from "page/format.js";
 import { colourOf } from "page/models.js";
+import { NO_DATES, endsOf, queryOf } from "page/period.js";
 import { go, place } from "page/place.js";
-import { about, view } from "page/source.js";
+import { cropped, isWhole } from "page/saved.js";
+import { about, isLive, view } from "page/source.js";
+import { DAY, duration, moment, toWall } from "page/time.js";
+import { CAN_DRAG, onAxis, onZoom, overlapping, spanLegend, spanNotes, timeLayout } from "page/time_axis.js";
 
 const MOST_OPTIONS = 300;
+const OPTION_LETTERS = 30;
 const GAP = 6; // A silence of this many usual gaps breaks a line.
-const SHORTEST_AXIS = 60_000; // A first pair would otherwise be spread over its few milliseconds.
-const CAN_DRAG = !matchMedia("(pointer: coarse)").matches; // A finger must scroll the page.
+const USUAL_SPAN = 7 * DAY;
 const NOTHING = { count: 0, time: [], value: [] };
-const spans = about.windows.toSorted((a, b) => b.length - a.length);
-let zoom = null;
-let refresh;
 
-// Plotly knows no time zones, so it is given the browser's wall time.
-const local = (time) =>
-  new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
-const fromLocal = (text) => new Date(text.replace(" ", "T") + "T00:00".slice(text.length - 10)).getTime();
+for (const name of ["sensor", "horizon", "span"])
+  byId(name).onchange = ({ target }) => go({ [name]: target.value });
+byId("unzoom").onclick = () => go(NO_DATES);
 
-export function startTimeline(callback) {
-  refresh = callback;
-  fillSelect("span", spans.length > 1 ? spans.map(({ name }) => [name, `last ${name}`]) : [], spans[0].name);
-  byId("sensor").onchange = ({ target }) => go({ sensor: target.value });
-  byId("horizon").onchange = ({ target }) => go({ horizon: target.value });
-  byId("span").onchange = byId("unzoom").onclick = () => zoomTo(null);
+/** What the chart covers. Beside a short preset it shows a week, to tell what is usual. */
+export function spanOf(period) {
+  if (!period.name) return period;
+  const isShort = period.length && period.length < USUAL_SPAN;
+  const usual = (isShort && about.windows.find(({ length }) => length >= USUAL_SPAN)) || period;
+  return about.windows.find(({ name }) => name === place().span) ?? usual;
 }
 
-function zoomTo(range) {
-  zoom = range;
-  byId("unzoom").hidden = !zoom;
-  refresh();
-}
-
-function onZoom(change) {
-  const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
-  if (ends.every(Boolean)) zoomTo(ends.map(fromLocal));
-  else if (change["xaxis.autorange"]) zoomTo(null);
-}
-
-export async function loadTimeline({ overview, model, sensor, variable, detail }) {
+export async function loadTimeline({ overview, period, model, sensor, variable, detail }) {
   const wanted = Number(place().horizon);
   const horizon = detail?.horizons.findLast((number) => number <= wanted) ?? detail?.horizons[0] ?? 1;
-  const span = spans.find(({ name }) => name === byId("span").value) ?? spans[0];
-  const margin = zoom && Math.round((zoom[1] - zoom[0]) / 10);
-  const range = zoom
-    ? { start: Math.max(zoom[0] - margin, 0), end: Math.max(zoom[1] + margin, 1) }
-    : { start: Math.max(overview.now - span.length, 0) };
+  const query = queryOf(spanOf(period));
   const [readings = NOTHING, forecasts = NOTHING] = await Promise.all([
-    view("readings", { sensor, variable: variable.name }, range),
-    view("forecasts", { model: model.name, sensor, variable: variable.name, horizon }, range),
+    view("readings", { sensor, variable: variable.name }, query),
+    view("forecasts", { model: model.name, sensor, variable: variable.name, horizon }, query),
   ]);
-  return { horizon, readings, forecasts };
+  if (isLive) return { horizon, readings, forecasts };
+  const ends = endsOf(spanOf(period), overview);
+  const part = (series) => (isWhole(spanOf(period)) ? series : cropped(series, ends));
+  return { horizon, readings: part(readings), forecasts: part(forecasts) };
 }
 
 export function drawTimeline(scene) {
-  const { model, sensor, sensors, detail, variable } = scene;
-  const { horizon, readings, forecasts } = scene.timeline;
-  const names = [...new Set([...sensors.name.slice(0, MOST_OPTIONS), sensor])];
-  fillSelect(
-    "sensor",
-    names.sort(byName).map((name) => [name, name]),
-    sensor,
-  );
-  fillSelect(
-    "horizon",
-    (detail?.horizons ?? []).map((n) => [n, `${duration(n * model.step)} ahead`]),
-    horizon,
-  );
-
+  const { model, sensor, detail, variable } = scene;
+  const { readings, forecasts } = scene.timeline;
+  drawControls(scene);
   const own = colourOf(model, scene);
-  const times = [readings, forecasts].flatMap(({ time }) => (time.length ? [time[0], time.at(-1)] : []));
-  const [start, end] = zoom ?? [Math.min(...times), Math.max(...times)];
-  const spells = (detail?.spells ?? []).filter((spell) => spell.start <= end && (spell.end ?? end) >= start);
-  const changes = model.versions.slice(1).filter(({ since }) => since >= start && since <= end);
-  const legend = [
-    [key("--text"), "observed"],
+  const ends = axisEnds(scene);
+  const spans = overlapping(detail?.spans ?? [], ends);
+  legend("time-legend", [
+    [key("--text"), `observed at ${sensor}`],
     [key(own), model.name],
     forecasts.low && [key(own, "area"), "its interval"],
-    ...[...new Set(spells.map(({ kind }) => TROUBLES[kind]))].map(({ tone, label }) => [
-      key(`--${tone}`, "area"),
-      label.toLowerCase(),
-    ]),
-  ];
-  fill(
-    "time-legend",
-    legend.map((entry) => entry && h("span", null, entry)),
-  );
-  fill("time-note", [...notes(scene, spells)].join(" "));
-
-  const upright = (from, to) => ({
-    x0: local(from),
-    x1: local(to),
-    yref: "paper",
-    y0: 0,
-    y1: 1,
-    layer: "below",
-  });
-  const shade = (spell) => ({
-    ...upright(Math.max(spell.start, start), Math.min(spell.end ?? end, end)),
-    fillcolor: tint(`--${TROUBLES[spell.kind].tone}`, 0.12),
-    line: { width: 0 },
-  });
-  const rule = ({ since }) => ({
-    ...upright(since, since),
-    type: "line",
-    line: { color: colour("--quiet"), width: 1, dash: "dot" },
-  });
-  const flag = ({ name, since }) => ({
-    text: plain(name, 16),
-    x: local(since),
-    yref: "paper",
-    y: 1,
-    yanchor: "bottom",
-    showarrow: false,
-  });
-  const margin = zoom ? 0 : Math.max(SHORTEST_AXIS - (end - start), 0) / 2;
-  const layout = {
-    dragmode: CAN_DRAG && "zoom",
-    xaxis: {
-      type: "date",
-      visible: times.length > 0,
-      tickangle: 0,
-      nticks: Math.round(byId("time-chart").offsetWidth / 80),
-      ...(start <= end && { range: [start - margin, end + margin].map(local) }),
+    ...spanLegend(spans),
+  ]);
+  fill("time-note", [...notes(scene, spans)].join(" "));
+  const unit = symbol(variable.unit);
+  plot(
+    "time-chart",
+    [...lines(readings, "observed", "--text"), ...lines(forecasts, model.name, own)],
+    {
+      ...timeLayout("time-chart", ends, spans, model.versions),
+      yaxis: {
+        ticksuffix: ` ${plain(unit)}`,
+        hoverformat: ".4~g",
+        visible: readings.count + forecasts.count > 0,
+      },
     },
-    yaxis: { ticksuffix: ` ${plain(symbol(variable.unit))}`, hoverformat: ".4~g", visible: times.length > 0 },
-    shapes: [...spells.map(shade), ...changes.map(rule)],
-    annotations: changes.map(flag),
-  };
-  const traces = [...lines(readings, "observed", "--text"), ...lines(forecasts, model.name, own)];
-  return plot("time-chart", traces, layout, onZoom);
+    {
+      onZoom,
+      stops: () =>
+        stops(
+          [
+            ["observed", readings],
+            [model.name, forecasts],
+          ],
+          ends,
+          unit,
+        ),
+    },
+  );
 }
 
-function* notes({ sensor, model, variable, detail, timeline: { readings, forecasts } }, spells) {
+function drawControls({ period, model, sensor, sensors, detail, timeline }) {
+  const names = [...new Set([...sensors.name.slice(0, MOST_OPTIONS), sensor])].sort(byName);
+  fillSelect(
+    "sensor",
+    names.map((name) => [name, shortened(name, OPTION_LETTERS)]),
+    sensor,
+  );
+  const horizons = detail?.horizons ?? [];
+  fillSelect(
+    "horizon",
+    horizons.map((n) => [n, `${duration(n * model.step)} ahead`]),
+    timeline.horizon,
+  );
+  const spans = period.name && about.windows.length > 1 ? about.windows : [];
+  const spanLabel = ({ name, length }) => [name, length ? `last ${name}` : "all data"];
+  fillSelect("span", spans.map(spanLabel), spanOf(period).name);
+  byId("unzoom").hidden = Boolean(period.name);
+}
+
+/** Under a preset the axis fits the data, so it also has the forecasts that are not due yet. */
+function axisEnds({ period, overview, timeline }) {
+  if (!period.name) return endsOf(period, overview);
+  const series = [timeline.readings, timeline.forecasts];
+  const times = series.flatMap(({ time }) => (time.length ? [time[0], time.at(-1)] : []));
+  const { length } = spanOf(period);
+  return [Math.max(Math.min(...times), length ? overview.now - length : -Infinity), Math.max(...times)];
+}
+
+function* notes({ period, sensor, model, variable, detail, timeline: { readings, forecasts } }, spans) {
   if (!detail) return yield "To stay small, this file has the history of the worst sensors only.";
   if (!detail.known) return yield `No sensor is called “${sensor}”.`;
   if (!readings.count) yield `${sensor} has no ${variable.name} readings in this span.`;
@@ -143,14 +120,30 @@ function* notes({ sensor, model, variable, detail, timeline: { readings, forecas
   if (readings.min || forecasts.min) {
     yield `${whole(readings.count + forecasts.count)} values are drawn as means, shaded from lowest to highest.`;
   }
-  const last = spells.at(-1);
-  if (last) {
-    const when = last.end
-      ? `from ${moment(last.start)} to ${moment(last.end)}`
-      : `since ${moment(last.start)}`;
-    yield `${TROUBLES[last.kind].label} ${when}${last.detail && `: ${last.detail}`}.`;
+  if (detail.horizons.length < detail.horizon_count) {
+    const count = `${detail.horizons.length} of its ${whole(detail.horizon_count)} horizons`;
+    yield isLive ? `The list has ${count}.` : `To stay small, this file has ${count}.`;
   }
-  if (CAN_DRAG && !zoom && readings.count > 1) yield "Drag across the chart to zoom.";
+  const isExcluded = ({ kind }) => kind === "excluded";
+  yield* spanNotes(spans.filter(isExcluded));
+  yield* spanNotes(spans.filter((span) => !isExcluded(span)).slice(-1));
+  if (CAN_DRAG && period.name && readings.count > 1) yield "Drag across the chart to pick a period.";
+}
+
+/** Each time that has a value, with the values of all series at that time. */
+function stops(namedSeries, [start, end], unit) {
+  const words = (time) => {
+    const values = namedSeries.flatMap(([name, { time: times, value, low, high }]) => {
+      const at = times.indexOf(time);
+      if (at < 0) return [];
+      return `${name} ${value[at]} ${unit}${low?.[at] == null ? "" : ` (${low[at]} to ${high[at]})`}`;
+    });
+    return `${moment(time)}: ${values.join(", ")}`;
+  };
+  return [...new Set(namedSeries.flatMap(([, { time }]) => time))]
+    .filter((time) => time >= start && time <= end)
+    .sort((a, b) => a - b)
+    .map((time) => ({ x: onAxis(time), words: () => words(time) }));
 }
 
 /** For each unbroken run: the bands, then the line. */
@@ -159,7 +152,7 @@ function* lines(series, name, colourName) {
   const longest = GAP * gaps.toSorted((a, b) => a - b)[gaps.length >> 1];
   const runs = [];
   series.time.forEach((_, at) => (at && gaps[at - 1] <= longest ? runs.at(-1).push(at) : runs.push([at])));
-  const x = series.time.map(local);
+  const x = series.time.map(toWall);
   const along = (paths, pick) => paths.flatMap((path) => [...pick(path), null]);
   for (const [low, high] of [
     [series.low, series.high],

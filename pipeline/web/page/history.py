@@ -1,0 +1,123 @@
+"""The views below the first screen: days, hours of the day, versions and episodes.
+
+Each has all variables, which come from one reading of the history.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import date, datetime, time, timedelta, tzinfo
+
+import numpy as np
+
+from pipeline.core.arrays import Floats, Ints
+from pipeline.core.clock import SECOND, Moment
+from pipeline.core.work import Work
+from pipeline.engine import Report
+from pipeline.insight import Episode
+from pipeline.report.versions import deployment_rows, score_deployments
+from pipeline.web.page.marks import marks
+from pipeline.web.page.numbers import short, spread
+from pipeline.web.page.source import Period, Source, View
+
+_MOST_HORIZONS = 96
+_MOST_DEPLOYMENTS = 20
+_MOST_EPISODES = 200
+_POOLED = ("pairs", "due", "mae", "bias", "mse", "accuracy")
+
+
+def days(source: Source, model: str, sensor: str, *, by_horizon: bool = False) -> Work[View]:
+    """No sensor stands for all. With `by_horizon`, a saved file can pool any days into a period's scores."""
+    engine, query = source.engine, source.query(source.whole, model, sensor, "day")
+    found: list[list[View]] = [[] for _ in engine.variables]
+
+    def take(report: Report) -> None:
+        day, table = date.fromisoformat(str(report.slice)), report.fleet_by_horizon
+        assert table.horizon is not None
+        for row in np.flatnonzero(report.fleet.scores["due"][:, 0]).tolist():
+            view: View = {
+                "start": _midnight(day, query.zone),
+                "end": _midnight(day + timedelta(1), query.zone),
+            }
+            view |= {name: short(report.fleet.scores[name][row])[0] for name in ("mae", "skill")}
+            if by_horizon:
+                columns = {name: short(table.scores[name][row]) for name in _POOLED}
+                view["by_horizon"] = {"horizon": table.horizon.tolist(), **columns}
+            found[row].append(view)
+
+    def work() -> Work[list[list[View]]]:
+        yield from query.stream(engine, take)
+        return found
+
+    by_variable = yield from source.queries.answer(("days", model, sensor, query.zone), work)
+    episodes = yield from all_episodes(source)
+    return {
+        variable: {"days": own, "spans": marks(source, episodes, model, sensor, variable)}
+        for variable, own in zip(engine.variables, by_variable, strict=True)
+    }
+
+
+def hours(source: Source, model: str, sensor: str, period: Period) -> Work[View]:
+    """The bias in a row for each horizon and a column for each hour of the day, and `overall` by hour."""
+    engine, query = source.engine, source.query(period, model, sensor, "hour")
+    columns: dict[int, tuple[Ints, Floats]] = {}
+    overall = np.full((len(engine.variables), 24), np.nan)
+
+    def take(report: Report) -> None:
+        hour, table = report.slice, report.fleet_by_horizon
+        assert isinstance(hour, int) and table.horizon is not None
+        columns[hour] = table.horizon, table.scores["bias"]
+        overall[:, hour] = report.fleet.scores["bias"][:, 0]
+
+    def work() -> Work[View]:
+        yield from query.stream(engine, take)
+        horizons = np.unique(np.concatenate([np.empty(0, np.int64), *(own for own, _ in columns.values())]))
+        bias = np.full((len(engine.variables), len(horizons), 24), np.nan)
+        for hour, (own, values) in columns.items():
+            bias[:, horizons.searchsorted(own), hour] = values
+        shown = spread(len(horizons), _MOST_HORIZONS)
+        return {
+            name: {
+                "horizon": horizons[shown].tolist(),
+                "bias": short(bias[row, shown]),
+                "overall": short(overall[row]),
+            }
+            for row, name in enumerate(engine.variables)
+        }
+
+    return (yield from source.queries.answer(("hours", model, sensor, period.key, query.zone), work))
+
+
+def versions(source: Source, model: str) -> Work[View]:
+    """The latest deployments, oldest first."""
+    engine, query = source.engine, source.query(source.whole, model)
+    scored = yield from source.queries.answer(
+        ("versions", model), lambda: score_deployments(engine, query, _MOST_DEPLOYMENTS)
+    )
+    found: View = {
+        name: {"deployments": [], "is_cut": len(scored) == _MOST_DEPLOYMENTS} for name in engine.variables
+    }
+    for row in deployment_rows(scored, engine.variables):
+        times = {key: int(Moment(row[key])) for key in ("first_issued", "last_issued")}
+        found[row["variable"]]["deployments"].append(row | times)
+    return found
+
+
+def episodes(source: Source, period: Period) -> Work[View]:
+    """Those of every model that overlap a period, newest first."""
+    found = sorted(overlapping((yield from all_episodes(source)), period), key=lambda one: -one.start)
+    return {"total": len(found), "episodes": [asdict(one) for one in found[:_MOST_EPISODES]]}
+
+
+def overlapping(episodes: Iterable[Episode], period: Period) -> list[Episode]:
+    return [
+        one for one in episodes if one.start <= period.end and (one.end is None or one.end > period.start)
+    ]
+
+
+def all_episodes(source: Source) -> Work[list[Episode]]:
+    yield
+    return source.findings.episodes if source.findings else []
+
+
+def _midnight(day: date, zone: tzinfo) -> int:
+    return round(datetime.combine(day, time(), zone).timestamp()) * SECOND

@@ -1,0 +1,145 @@
+"""The first screen's view: each model's figures for one variable, and its health across all of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.core.clock import BEGINNING, DAY, END
+from pipeline.core.work import Work
+from pipeline.engine import Report
+from pipeline.insight import Comparison, Diagnosis, Insights
+from pipeline.web.page.health import Health, Presence, describe
+from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, spread
+from pipeline.web.page.source import Period, Source, View
+
+_CHARTED = ("mae", "bias", "accuracy", "rmse", "skill", "coverage", "nominal_coverage")
+_FEWEST_HORIZONS, _HORIZONS_IN_ALL = 24, 4800
+_MOST_DIAGNOSES = 20
+_LONG_ENOUGH = 7 * DAY
+"""After this long side by side, a comparison without a winner is no longer early."""
+
+
+def overview(source: Source, variable: str, period: Period) -> Work[View]:
+    reports = yield from source.reports(period)
+    recent = yield from source.reports(health_period(source, period))
+    engine, findings, row = source.engine, source.findings, source.row(variable)
+    present = source.now if source.is_live else None
+    readings = Presence.of_readings(engine, present)
+    health = Health(engine.settings, findings, readings)
+    names = sorted({*engine.models, *reports}.intersection(source.scope.model_names(engine)))
+    most = min(max(_HORIZONS_IN_ALL // max(len(names), 1), _FEWEST_HORIZONS), MOST_HORIZONS)
+    comparisons = defaultdict(list)
+    for one in (yield from _comparisons(source, period)):
+        if one.variable == variable:
+            comparisons[one.model].append(one)
+
+    models = []
+    for name in names:
+        report, forecasts = reports.get(name), Presence.of_model(engine, name, present)
+        tables = (report.fleet, report.fleet_by_horizon) if report else None
+        model = {
+            "name": name,
+            "step": engine.step(name),
+            "retired": engine.settings.model(name).retired or name not in engine.models,
+            "versions": [
+                {"name": one.version, "since": one.first_issued}
+                for one in engine.deployments(name)
+                if one.first_issued <= source.whole.end or source.is_live
+            ],
+            "watched": name in health.watched,
+            "paired": bool(report and report.fleet.scores["pairs"].any()),
+            "troubles": describe(health.of_model(name, recent.get(name), forecasts)),
+            "comparison": _comparison(source, comparisons[name], period, most),
+            "unpaired": report and _why_unpaired(source, report, row, period),
+        }
+        models.append(model | scores_view(tables, row, most, _CHARTED))
+    extent = source.extent(source.whole)
+    return {
+        "now": None if source.now == BEGINNING else source.now,
+        "first": extent and extent[0],
+        "models": models,
+        "variables_due": [
+            name
+            for number, name in enumerate(engine.variables)
+            if any(report.fleet.scores["due"][number, 0] for report in reports.values())
+        ],
+        "sensors": len(source.scope.sensors or readings.sensors),
+        "first_sensors": sorted(readings.sensors)[:3],
+        "sensor_troubles": describe(health.of_sensors),
+        "diagnoses": _diagnoses(findings.diagnoses) if findings else None,
+    }
+
+
+def health_period(source: Source, period: Period) -> Period:
+    """Health is that of the present, whichever period is on show."""
+    windows = source.engine.settings.windows
+    if not source.is_live or period.name in [window.text for window in windows]:
+        return period
+    return Period.of_window(windows[0], source.now)
+
+
+def _diagnoses(diagnoses: Sequence[Diagnosis]) -> list[View]:
+    """A mistake that several models share is told once, with the names of the others."""
+    shared: dict[object, list[Diagnosis]] = defaultdict(list)
+    for one in diagnoses:
+        shared[one.cause, one.sensor, one.model is None].append(one)
+    return [
+        {"message": first.message, "other_models": [one.model for one in others]}
+        for first, *others in list(shared.values())[:_MOST_DIAGNOSES]
+    ]
+
+
+def _comparisons(source: Source, period: Period) -> Work[list[Comparison]]:
+    """The findings have those of the settings' windows, or of a saved report's period."""
+    if health_period(source, period) == period:
+        found = source.findings.comparisons if source.findings else []
+        return [one for one in found if one.window == period.name or not source.is_live]
+    query = source.query(period)
+    return (
+        yield from source.queries.answer(
+            ("comparisons", period.key), lambda: Insights(source.engine).compare(query.start, query.end)
+        )
+    )
+
+
+def _comparison(source: Source, comparisons: Sequence[Comparison], period: Period, most: int) -> View | None:
+    overall = next((one for one in comparisons if one.horizon is None), None)
+    if overall is None:
+        return None
+    extents = [source.extent(source.whole, name) or (END, END) for name in (overall.model, overall.champion)]
+    together = min(period.end, source.now) - max(first for first, _ in extents)
+    is_early = together + source.engine.step(overall.model) < _LONG_ENOUGH
+
+    def verdict(one: Comparison) -> View:
+        is_even = one.verdict == "too_early" and one.p_value is not None and not is_early
+        figures = {"lead": one.lead, "mae": one.mae, "champion_mae": one.champion_mae}
+        return figures | {"verdict": "no_difference" if is_even else one.verdict}
+
+    steps = [one for one in comparisons if one.horizon is not None]
+    return verdict(overall) | {"by_horizon": [verdict(steps[at]) for at in spread(len(steps), most)]}
+
+
+def _why_unpaired(source: Source, report: Report, row: int, period: Period) -> View | None:
+    """If no sound point has paired: the newest, how far off its nearest reading is, and how far it may be."""
+    due, pairs, nonfinite, late = (
+        report.fleet.scores[name][row, 0] for name in ("due", "pairs", "nonfinite", "late")
+    )
+    if pairs or due <= nonfinite + late:
+        return None
+    for shard in source.engine.forecast_shards(report.model):
+        valid = shard.points.last(period.start, source.query(period).end)
+        for points in shard.pairs(valid - 1, valid) if valid is not None else ():
+            for slot in points.sensor.codes[np.isfinite(points.forecast[row])][:1].tolist():
+                sensor, rule, valid = shard.sensors.names[slot], shard.rule_of(slot), int(points.valid[0])
+                times, values = source.engine.readings(sensor, valid - DAY, valid + DAY)
+                offsets = (times[np.isfinite(values[row])] - valid).tolist()
+                nearest = min(offsets, key=abs, default=None)
+                return {
+                    "sensor": sensor,
+                    "time": valid,
+                    "offset": nearest,
+                    "back": rule.back,
+                    "ahead": rule.ahead,
+                }
+    return None
