@@ -1,178 +1,193 @@
-"""False alarms and detections of the degradation alarm beside four peers: python -m benchmarks.alarm
+"""False alarms and detections of the alarm on real data: python -m benchmarks.alarm [--peers]
 
-docs/insights.md gives the protocol. Nothing is random: a fault is tried at every start on a fixed grid.
+docs/insights.md gives the protocol. Nothing is random: a fault is tried at every onset on a fixed grid.
 """
 
-import copy
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from river import drift
 
-from benchmarks.alarm_cases import DATA, WEEK, Series, biased, central_park, house, tripled
+from benchmarks import alarm_peers
+from benchmarks.alarm_cases import (
+    DATA,
+    WEEK,
+    Fault,
+    Series,
+    biased,
+    central_park,
+    central_park_daily,
+    debiased,
+    house,
+    scaled,
+)
 from pipeline.core.batches import Forecasts, Names, Readings
 from pipeline.core.clock import DAY, HOUR
 from pipeline.engine import Engine
-from pipeline.insight import Insights
+from pipeline.insight import Episode, Insights
 from pipeline.settings import Settings
 
-GRID = 7 * HOUR
-"""Seven and 24 share no factor, so faults start at every hour of the day."""
 MONTH = 30 * DAY
+WARM_UP, BEFORE_ONSET = 14 * DAY, 24 * DAY
+RUNS_AT_ONCE = 128
+
+Spans = list[tuple[int, float]]
+Detector = Callable[[Sequence[Series]], list[Spans]]
 
 
-def ours(runs: Sequence[Series], variable: str = "temperature") -> list[list[tuple[int, float]]]:
-    """The episodes of each run, through the engine as a user's data would go."""
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    fault: Fault
+    within: int = DAY
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    load: Callable[..., list[Series]]
+    grid: int
+    """Between onsets. Its hours share no factor with 24, so faults start at every hour of the day."""
+    trials: Sequence[Trial]
+
+
+OUTDOORS = [
+    Trial("tripled errors in 24 h", scaled(3)),
+    Trial("bias of 2 MAE in 24 h", biased(2)),
+    Trial("bias of 1 MAE in 24 h", biased(1)),
+]
+INDOORS = [Trial("doubled errors in 24 h", scaled(2)), Trial("bias of 1 MAE in 6 h", biased(1), 6 * HOUR)]
+OTHER_CHANGES = [
+    Trial("bias of -1 MAE in 24 h", biased(-1)),
+    Trial("no fault: errors halved", scaled(0.5)),
+    Trial("no fault: bias removed", debiased),
+]
+HOUSE = Case("house", house, 19 * HOUR, INDOORS)
+CENTRAL_PARK = Case("Central Park", central_park, 7 * HOUR, OUTDOORS + OTHER_CHANGES)
+ONCE_A_DAY = Case("Central Park, once a day", central_park_daily, 29 * HOUR, OUTDOORS)
+
+
+def episodes(runs: Sequence[Series]) -> list[list[Episode]]:
+    """Each run goes through the engine as a sensor of its own."""
     engine = Engine(Settings())
-    row = engine.variables.index(variable)
-
-    def column(values):
-        table = np.full((len(engine.variables), len(values)), np.nan)
-        table[row] = values
-        return table
-
     for number, run in enumerate(runs):
-        order = run.issued.argsort(kind="stable")
-        issued, valid, values = run.issued[order], run.valid[order], column(run.forecast[order])[None]
-        names = (Names([name], np.zeros_like(valid)) for name in ("model", str(number)))
-        engine.add_forecasts(Forecasts.of_points(*names, issued, valid, values))
-        engine.add_readings(
-            Readings(Names([str(number)], np.zeros_like(run.time)), run.time, column(run.value))
-        )
+        points = run.points.where(run.points.issued.argsort(kind="stable"))
+        model, sensor = (Names([name], np.zeros_like(points.valid)) for name in ("model", str(number)))
+        forecast = _in_row(engine, run.variable, points.forecast)[None]
+        engine.add_forecasts(Forecasts.of_points(model, sensor, points.issued, points.valid, forecast))
+        sensor = Names([str(number)], np.zeros_like(run.time))
+        engine.add_readings(Readings(sensor, run.time, _in_row(engine, run.variable, run.value)))
     found = [[] for _ in runs]
     for episode in Insights(engine).findings(engine.newest_reading).episodes:
-        found[int(episode.sensor)].append((episode.start, episode.end or np.inf))
+        found[int(episode.sensor)].append(episode)
     return found
 
 
-def _by_time(run: Series, length: int):
-    """The end of each stretch of this length, and its mean absolute error."""
-    ends, stretch = np.unique(-(-run.valid // length) * length, return_inverse=True)
-    return ends, np.bincount(stretch, np.abs(run.error)) / np.bincount(stretch)
+def _in_row(engine, variable, values):
+    table = np.full((len(engine.variables), len(values)), np.nan)
+    table[engine.variables.index(variable)] = values
+    return table
 
 
-def _spells(times, on):
-    edges = np.flatnonzero(np.diff(on, prepend=False, append=False))
-    times = np.append(times, np.inf)
-    return list(zip(times[edges[::2]], times[edges[1::2]], strict=True))
+def ours(runs: Sequence[Series]) -> list[Spans]:
+    return [[(one.start, one.end or np.inf) for one in found] for found in episodes(runs)]
 
 
-def _river(detector):
-    """With its default settings, on the mean absolute error of each valid time."""
-
-    def detect(run):
-        own, found = copy.deepcopy(detector), []
-        for time, error in zip(*(column.tolist() for column in _by_time(run, 1)), strict=True):
-            own.update(error)
-            found += [(time, time)] * own.drift_detected
-        return found
-
-    return detect
+def _peer(detect) -> Detector:
+    return lambda runs: [detect(run.points.where(np.isfinite(run.points.observed))) for run in runs]
 
 
-def three_sigma(run):
-    """Against the first week."""
-    ends, errors = _by_time(run, HOUR)
-    usual = errors[ends <= run.valid[0] + WEEK]
-    return _spells(ends, errors > usual.mean() + 3 * usual.std())
-
-
-def weekly_maximum(run):
-    """Each hour, and at any horizon; the week ends where the three hours begin."""
-    times, row = np.unique(run.valid, return_inverse=True)
-    errors = np.full((len(times), run.horizon.max()), np.nan)
-    errors[row, run.horizon - 1] = np.abs(run.error)
-    ends = np.arange(-(-times[0] // HOUR) * HOUR + 3 * HOUR, times[-1] + 1, HOUR)
-    low, high = times.searchsorted(ends - 3 * HOUR, "right"), times.searchsorted(ends, "right")
-    rows = low[:, None] + np.arange((high - low).max())
-    errors = errors.take(rows, axis=0, mode="clip")
-    medians = np.ma.median(
-        np.ma.masked_invalid(np.where((rows < high[:, None])[..., None], errors, np.nan)), 1
-    )
-    medians, week = medians.filled(0), WEEK // HOUR
-    padded = np.pad(medians, ((week + 2, 0), (0, 0)))
-    maxima = np.lib.stride_tricks.sliding_window_view(padded, week, axis=0)[: len(ends)].max(axis=2)
-    return _spells(ends, (medians > 1.5 * maxima).any(axis=1))
-
-
-def _each(detect):
-    return lambda runs, _: [detect(run) for run in runs]
-
-
-DETECTORS = {
-    "river ADWIN": _each(_river(drift.ADWIN())),
-    "river Page-Hinkley": _each(_river(drift.PageHinkley())),
-    "hourly MAE over mean + 3 sd": _each(three_sigma),
-    "3-hour median over 1.5x its past week's maximum": _each(weekly_maximum),
-    "**forecast-monitor**": ours,
+PEERS = {
+    "river ADWIN": _peer(alarm_peers.adwin),
+    "river Page-Hinkley": _peer(alarm_peers.page_hinkley),
+    "hourly MAE over mean + 3 sd": _peer(alarm_peers.three_sigma),
+    "a day's MAE over twice the week's": _peer(alarm_peers.window_ratio),
 }
 
 
-def false_alarms(detector, series: Sequence[Series], variable: str) -> tuple[int, float]:
-    """Alarms that start after the first week of sound forecasts, and the sensor-months watched."""
-    starts = [run.issued.min() + WEEK for run in series]
-    found = detector(series, variable)
-    count = sum(began > start for start, spells in zip(starts, found, strict=True) for began, _ in spells)
-    return count, sum(run.valid[-1] - start for run, start in zip(series, starts, strict=True)) / MONTH
+def false_alarms(detector: Detector, series: Sequence[Series], only_unseen=False) -> tuple[int, float]:
+    """The alarms that start after the warm-up with no fault, and the series-months that were watched."""
+    count = months = 0
+    for one, spans in zip(series, detector(series), strict=True):
+        start = one.points.issued.min() + WARM_UP
+        start = max(start, one.unseen_from) if only_unseen else start
+        count += sum(began > start for began, _ in spans)
+        months += max(one.time[-1] - start, 0) / MONTH
+    return count, months
 
 
-def detections(
-    detector, series: Sequence[Series], variable: str, fault, within: int, grid=GRID
-) -> list[bool]:
-    """For each trial, whether an alarm started in time. One that was on already does not count."""
-    found = []
-    for run in series:
-        starts = range(run.issued.min() + WEEK, min(run.issued.max(), run.valid[-1] - DAY), grid)
-        trials = detector([run.spoilt(fault, start, start + within) for start in starts], variable)
-        found += [
-            any(start < began <= start + within for began, _ in spells)
-            for start, spells in zip(starts, trials, strict=True)
-        ]
-    return found
-
-
-def weeks_of_fault(series: Sequence[Series], variable: str, fault) -> list[str]:
-    """How the alarm follows faults of a week that start in the five days after the warm-up."""
-    starts = [
-        (run, run.issued.min() + WEEK + late) for run in series for late in range(0, 5 * DAY, 19 * HOUR)
+def onsets(series: Sequence[Series], grid: int, lasting=DAY) -> list[tuple[Series, int]]:
+    return [
+        (one, onset)
+        for one in series
+        for onset in range(one.points.issued.min() + BEFORE_ONSET, one.points.issued.max() - lasting, grid)
     ]
-    found = ours([run.spoilt(fault, start, start + WEEK) for run, start in starts], variable)
-    shares, unbroken, delays = [], [], []
-    for (_, start), spells in zip(starts, found, strict=True):
-        cure = start + WEEK
-        spells = [(on, off) for on, off in spells if start < on < cure]
-        unbroken.append(len(spells) == 1 and spells[0][1] >= cure)
-        if spells:
-            shares.append(sum(min(off, cure) - on for on, off in spells) / (cure - spells[0][0]))
-            delays.append((spells[-1][1] - cure) / HOUR)
-    if not shares:
-        return [f"0 of {len(starts)}", "", "", ""]
-    late = " / ".join(f"{hours:.0f} h" for hours in np.percentile(delays, [50, 90], method="higher"))
-    return [f"{len(shares)} of {len(starts)}", f"{np.mean(shares):.1%}", f"{np.mean(unbroken):.0%}", late]
 
 
-def main() -> None:
-    if not (DATA / "house").exists():
+def alarms_around(detector: Detector, runs, fault: Fault, lasting: int, watched: int) -> Iterator[Spans]:
+    """For each (series, onset), the alarms of a run with that one fault."""
+    for first in range(0, len(runs), RUNS_AT_ONCE):
+        yield from detector(
+            [
+                one.between(onset - BEFORE_ONSET, onset + watched).with_fault(fault, onset, onset + lasting)
+                for one, onset in runs[first : first + RUNS_AT_ONCE]
+            ]
+        )
+
+
+def detections(detector: Detector, runs, trial: Trial) -> np.ndarray:
+    """For each run, whether an alarm started in time. One that was on already does not count."""
+    found = alarms_around(detector, runs, trial.fault, trial.within, trial.within + HOUR)
+    return np.array(
+        [
+            any(onset < began <= onset + trial.within for began, _ in spans)
+            for (_, onset), spans in zip(runs, found, strict=True)
+        ]
+    )
+
+
+def print_figures(case: Case, name: str, detector: Detector) -> None:
+    series = case.load()
+    runs = onsets(series, case.grid)
+    is_unseen = np.array([onset >= one.unseen_from for one, onset in runs])
+    print(f"\n| {case.name}: {name} | all | unseen part |\n|---|---|---|")
+    counts = (false_alarms(detector, series, only_unseen) for only_unseen in (False, True))
+    rates = (f"{count / months:.2f} ({count} in {months:.1f})" for count, months in counts)
+    print(f"| false alarms a series-month | {' | '.join(rates)} |")
+    for trial in case.trials:
+        found = detections(detector, runs, trial)
+        shares = (f"{part.mean():.0%} of {len(part)}" for part in (found, found[is_unseen]))
+        print(f"| {trial.name} | {' | '.join(shares)} |", flush=True)
+
+
+def print_week_of_fault(case: Case, trial: Trial) -> None:
+    """How the alarm follows a fault that is mended after a week."""
+    watched = WEEK + 5 * DAY
+    runs = onsets(case.load(), 7 * case.grid, watched)
+    shares, delays = [], []
+    for (_, onset), spans in zip(runs, alarms_around(ours, runs, trial.fault, WEEK, watched), strict=True):
+        mended = onset + WEEK
+        if spans := [(on, off) for on, off in spans if onset < on < mended]:
+            shares.append(sum(min(off, mended) - on for on, off in spans) / (mended - spans[0][0]))
+            delays.append((spans[-1][1] - mended) / HOUR)
+    off_after = ", ".join(f"{hours:.0f} h" for hours in np.percentile(delays, [50, 90], method="higher"))
+    name = f"{case.name}, {trial.name.partition(' in ')[0]}"
+    print(f"| {name} | {len(shares)} of {len(runs)} | {np.mean(shares):.0%} | {off_after} |", flush=True)
+
+
+def main(*flags: str) -> None:
+    if not (DATA / "long").exists():
         sys.exit("the real test data is not here; set TEST_DATA")
-    cases = [(data, variable) for data in (house, central_park) for variable in ("temperature", "humidity")]
-    for data, variable in cases:
-        series = list(data(variable).values())
-        print(f"\n{data.__name__}, {variable}\n")
-        print("| detector | false alarms per sensor-month | +1 found in 6 h | tripled error found in 24 h |")
-        print("|---|---|---|---|")
-        for name, detector in DETECTORS.items():
-            count, months = false_alarms(detector, series, variable)
-            cells = [f"{count / months:.2f} ({count})"]
-            for fault, within in ((biased, 6 * HOUR), (tripled, DAY)):
-                found = detections(detector, series, variable, fault, within)
-                cells.append(f"{np.mean(found):.1%} of {len(found)}")
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
-        print("\n| fault of a week | found | time on, once found | on throughout | off after: median / 90% |")
-        print("|---|---|---|---|---|")
-        for fault in (biased, tripled):
-            print(f"| {fault.__name__} | {' | '.join(weeks_of_fault(series, variable, fault))} |", flush=True)
+    detectors = {"forecast-monitor": ours} | (PEERS if "--peers" in flags else {})
+    for case in (HOUSE, CENTRAL_PARK, ONCE_A_DAY):
+        for name, detector in detectors.items():
+            print_figures(case, name, detector)
+    print("\n| a fault of a week | found | time on, once found | off after: median, 90% |\n|---|---|---|---|")
+    for case, trials in ((HOUSE, INDOORS), (CENTRAL_PARK, OUTDOORS)):
+        for trial in trials:
+            print_week_of_fault(case, trial)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

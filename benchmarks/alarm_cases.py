@@ -1,25 +1,29 @@
 """The data and the forecaster on which the alarm is judged, and the faults that are put into it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 from sklearn.linear_model import Ridge
 
-from pipeline.core.clock import DAY, MINUTE
+from pipeline.core.clock import BEGINNING, DAY, HOUR, MINUTE, SECOND
 from tests.support.machine import DATA
 
-STEP, STEPS, LAGS = 10 * MINUTE, 12, 12
+VARIABLES = ("temperature", "humidity")
 WEEK = 7 * DAY
+STEP, STEPS, LAGS, ISSUED_EVERY = 10 * MINUTE, 12, 12, 30 * MINUTE
+
+UNSEEN_ROOMS = ("living_room", "office", "outside_north", "teen_room")
+UNSEEN_FROM = int(datetime(2025, 3, 18, tzinfo=UTC).timestamp()) * SECOND
+"""These rooms, and Central Park from this day on, had no part in choosing the alarm's constants."""
 
 
 @dataclass(frozen=True)
-class Series:
-    """One sensor's readings, and a model's points in order of valid time."""
+class Points:
+    """A model's points for one sensor and variable, in order of valid time. `observed` may be NaN."""
 
-    time: np.ndarray
-    value: np.ndarray
     issued: np.ndarray
     valid: np.ndarray
     horizon: np.ndarray
@@ -30,51 +34,115 @@ class Series:
     def error(self):
         return self.forecast - self.observed
 
-    def spoilt(self, fault: Callable, start: int, end: int) -> "Series":
+    def where(self, kept) -> "Points":
+        return Points(*(getattr(self, field.name)[kept] for field in fields(self)))
+
+
+Fault = Callable[[np.ndarray, "Series"], np.ndarray]
+"""From sound errors to faulty ones."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """One variable of one sensor: its readings, and a model's points."""
+
+    sensor: str
+    variable: str
+    time: np.ndarray
+    value: np.ndarray
+    points: Points
+    unseen_from: float
+    mae: float
+    """Of all its sound forecasts."""
+
+    def with_fault(self, fault: Fault, start: int, end: float = np.inf) -> "Series":
         """The forecasts that are issued from start to end get the fault."""
-        inside = (self.issued >= start) & (self.issued < end)
-        return replace(self, forecast=np.where(inside, self.observed + fault(self.error), self.forecast))
+        points = self.points
+        # A point without a reading counts as having had no error.
+        error = np.nan_to_num(points.error)
+        inside = (points.issued >= start) & (points.issued < end)
+        forecast = points.forecast + inside * (fault(error, self) - error)
+        return replace(self, points=replace(points, forecast=forecast))
+
+    def between(self, start: int, end: int) -> "Series":
+        """What was read and issued in that time."""
+        read = (self.time >= start) & (self.time <= end)
+        points = self.points.where((self.points.issued >= start) & (self.points.issued <= end))
+        return replace(self, time=self.time[read], value=self.value[read], points=points)
 
 
-def biased(error):
-    return error + 1
+def scaled(factor: float) -> Fault:
+    return lambda error, _: factor * error
 
 
-def tripled(error):
-    return 3 * error
+def biased(maes: float) -> Fault:
+    return lambda error, series: error + maes * series.mae
 
 
-def house(variable="temperature", folder=DATA / "house") -> dict[str, Series]:
-    """A ridge autoregression for each room, trained on week 1, forecasts weeks 2 to 4."""
-    table = pl.read_csv(folder / "readings.csv", try_parse_dates=True, infer_schema_length=None)
-    time = table["time"].dt.epoch("ms").to_numpy()
-    rooms = {name.removesuffix(f"_{variable}"): name for name in table.columns if name.endswith(variable)}
-    return {room: _autoregression(time, table[name].to_numpy()) for room, name in rooms.items()}
+def debiased(error, series):
+    """No fault, but a repair."""
+    return error - np.nanmean(series.points.error)
 
 
-def _autoregression(time, value):
-    past = np.lib.stride_tricks.sliding_window_view(value, LAGS)
-    trained = WEEK // STEP
-    examples = np.lib.stride_tricks.sliding_window_view(value[:trained], LAGS + STEPS)
-    model = Ridge(alpha=1).fit(examples[:, :LAGS], examples[:, LAGS:])
-    forecast = model.predict(past[trained - LAGS + 1 :]).ravel()
-    origin, horizon = np.divmod(np.arange(len(forecast)), STEPS)
-    origin, horizon = origin + trained, horizon + 1
-    rows = np.flatnonzero(origin + horizon < len(time))
-    rows = rows[(origin + horizon)[rows].argsort(kind="stable")]
-    target = (origin + horizon)[rows]
-    return Series(time, value, time[origin[rows]], time[target], horizon[rows], forecast[rows], value[target])
+def house(folder=DATA / "long") -> list[Series]:
+    """For each room and variable, a ridge regression that is fitted to week 1 forecasts the other nine."""
+    table = pl.read_parquet(folder / "house.parquet")
+    time, found = table["time"].dt.epoch("ms").to_numpy(), []
+    for column in table.drop("time"):
+        room, _, variable = column.name.rpartition("_")
+        points = _regression(time, column.to_numpy())
+        unseen_from = BEGINNING if room in UNSEEN_ROOMS else np.inf
+        found.append(Series(room, variable, time, column.to_numpy(), points, unseen_from, _mae(points)))
+    return found
 
 
-def central_park(variable="temperature", folder=DATA / "central_park") -> dict[str, Series]:
+def _regression(time, value) -> Points:
+    """From the last changes to the change at each step ahead."""
+    origin, ahead = np.arange(LAGS, len(value) - STEPS), np.arange(1, STEPS + 1)
+    last_changes = np.diff(value)[origin[:, None] + np.arange(-LAGS, 0)]
+    coming = value[origin[:, None] + ahead] - value[origin, None]
+    is_example = time[origin + STEPS] < time[0] + WEEK
+    model = Ridge(alpha=1).fit(last_changes[is_example], coming[is_example])
+
+    is_issued = (time[origin] >= time[0] + WEEK) & (time[origin] % ISSUED_EVERY == 0)
+    origin = origin[is_issued]
+    forecast = value[origin, None] + model.predict(last_changes[is_issued])
+    target = (origin[:, None] + ahead).ravel()
+    horizon = np.tile(ahead, len(origin))
+    points = Points(time[origin].repeat(STEPS), time[target], horizon, forecast.ravel(), value[target])
+    return points.where(target.argsort(kind="stable"))
+
+
+def central_park(folder=DATA / "long") -> list[Series]:
     """Real forecasts of a weather service. Readings are stamped at minute 51 of the hour before."""
-    readings = pl.read_csv(folder / "readings.csv", try_parse_dates=True).drop_nulls(variable)
-    points = pl.read_csv(folder / "forecasts.csv", try_parse_dates=True, infer_schema_length=None)
-    truth = readings.select("time", observed=variable)
-    points = points.sort("time").join_asof(truth, on="time", strategy="nearest", tolerance="30m")
-    points = points.drop_nulls("observed").filter(pl.col("time") > pl.col("issued"))
-    issued, valid = (points[name].dt.epoch("ms").to_numpy() for name in ("issued", "time"))
-    horizon = np.ceil((valid - issued) / (60 * MINUTE) - 0.01).clip(1).astype(int)
-    held = readings["time"].dt.epoch("ms").to_numpy(), readings[variable].to_numpy()
-    forecast, observed = points[variable].to_numpy().astype(float), points["observed"].to_numpy()
-    return {"central-park": Series(*held, issued, valid, horizon, forecast, observed)}
+    readings = pl.read_parquet(folder / "central_park_readings.parquet")
+    table = pl.read_parquet(folder / "central_park_forecasts.parquet").sort("time", "issued")
+    table = table.join_asof(readings, on="time", strategy="nearest", tolerance="30m", suffix="_observed")
+    issued, valid = (table[name].dt.epoch("ms").to_numpy() for name in ("issued", "time"))
+    horizon = np.ceil((valid - issued) / HOUR - 0.01).clip(1).astype(int)
+    time, found = readings["time"].dt.epoch("ms").to_numpy(), []
+    for variable in VARIABLES:
+        forecast, observed = (
+            table[variable].to_numpy().astype(float),
+            table[f"{variable}_observed"].to_numpy(),
+        )
+        points = Points(issued, valid, horizon, forecast, observed)
+        value = readings[variable].to_numpy()
+        found.append(Series("central-park", variable, time, value, points, UNSEEN_FROM, _mae(points)))
+    return found
+
+
+def central_park_daily(folder=DATA / "long") -> list[Series]:
+    """Only the first forecast of each day, for days that begin at 0, 6, 12 and 18 UTC."""
+    found = []
+    for series in central_park(folder):
+        issues = np.unique(series.points.issued)
+        for begin in range(0, DAY, 6 * HOUR):
+            _, firsts = np.unique((issues - begin) // DAY, return_index=True)
+            points = series.points.where(np.isin(series.points.issued, issues[firsts]))
+            found.append(replace(series, points=points))
+    return found
+
+
+def _mae(points: Points) -> float:
+    return float(np.nanmean(np.abs(points.error)))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alarm_cases import WEEK, central_park, house, tripled
+from benchmarks.alarm_cases import UNSEEN_FROM, WEEK, central_park, house, scaled
 from pipeline.core.clock import DAY, HOUR, MINUTE
 from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import Engine
@@ -26,23 +26,20 @@ from pipeline.settings import parse_settings
 RULES = Path(__file__).resolve().parents[1] / "config/prometheus/rules"
 GROUPS = ("fleet", "data", "scores")
 """The transport alerts watch a running service, and there is none here."""
-VARIABLES = ("temperature", "humidity")
 EVERY = 10 * MINUTE
 
 
-def facts_of(series_by_variable):
+def facts_of(all_series):
     """(time, fact), in order."""
     timed = []
-    for variable, by_sensor in series_by_variable.items():
-        for sensor, series in by_sensor.items():
-            for time, value in zip(series.time.tolist(), series.value.tolist(), strict=True):
-                timed.append((time, Reading(sensor, time, {variable: value})))
-            order = np.lexsort((series.valid, series.issued))
-            for rows in np.split(order, np.flatnonzero(np.diff(series.issued[order])) + 1):
-                issued, values = int(series.issued[rows[0]]), {variable: series.forecast[rows].tolist()}
-                timed.append(
-                    (issued, Forecast("model", sensor, issued, values, 0, series.valid[rows].tolist()))
-                )
+    for series in all_series:
+        sensor, variable, points = series.sensor, series.variable, series.points
+        for time, value in zip(series.time.tolist(), series.value.tolist(), strict=True):
+            timed.append((time, Reading(sensor, time, {variable: value})))
+        order = np.lexsort((points.valid, points.issued))
+        for rows in np.split(order, np.flatnonzero(np.diff(points.issued[order])) + 1):
+            issued, values = int(points.issued[rows[0]]), {variable: points.forecast[rows].tolist()}
+            timed.append((issued, Forecast("model", sensor, issued, values, 0, points.valid[rows].tolist())))
     return deque(sorted(timed, key=lambda entry: entry[0]))
 
 
@@ -62,13 +59,13 @@ def scrapes(timed):
         yield f"{Scrape.take(engine, now).text()[0]}{found}forecast_monitor_ready 1".splitlines()
 
 
-def firings(series_by_variable):
+def firings(all_series):
     """The days that were watched, and how often each (severity, alert) started to fire."""
     files = [RULES / f"{group}.yml" for group in GROUPS]
     names = set(re.findall(r"forecast_[\w.+]+", "".join(file.read_text() for file in files)))
     is_used = re.compile(f"({'|'.join(names)})[{{ ]").match
     samples = defaultdict(dict)
-    for tick, lines in enumerate(scrapes(facts_of(series_by_variable))):
+    for tick, lines in enumerate(scrapes(facts_of(all_series))):
         for line in filter(is_used, lines):
             series, _, value = line.rpartition(" ")
             samples[series][tick] = value
@@ -104,12 +101,15 @@ def firings(series_by_variable):
 
 
 def cases():
-    sound = {variable: house(variable) for variable in VARIABLES}
-    yield "house", sound
-    start = int(sound["temperature"]["kitchen"].time[0]) + 3 * WEEK
-    spoilt = {room: one.spoilt(tripled, start, start + 2 * DAY) for room, one in sound["temperature"].items()}
-    yield "house, temperature errors tripled for 2 days", sound | {"temperature": spoilt}
-    yield "Central Park", {variable: central_park(variable) for variable in VARIABLES}
+    """Four weeks of each, since promtool is slow."""
+    rooms = house()
+    start = int(rooms[0].time[0])
+    rooms = [one.between(start, start + 4 * WEEK) for one in rooms]
+    yield "house", rooms
+    fault = scaled(3), start + 3 * WEEK, start + 3 * WEEK + 2 * DAY
+    faulty = [one.with_fault(*fault) if one.variable == "temperature" else one for one in rooms]
+    yield "house, temperature errors tripled for 2 days", faulty
+    yield "Central Park", [one.between(UNSEEN_FROM - 4 * WEEK, UNSEEN_FROM) for one in central_park()]
 
 
 def main():
@@ -120,7 +120,7 @@ def main():
             ", ".join(f"{count} {alert}" for (own, alert), count in sorted(counts.items()) if own == severity)
             for severity in ("critical", "warning", "info")
         ]
-        row = [name, len(series["temperature"]), round(days), *(cell or "0" for cell in cells)]
+        row = [name, len({one.sensor for one in series}), round(days), *(cell or "0" for cell in cells)]
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 

@@ -122,6 +122,13 @@ class ReadingTable(TimeTable, Protocol):
         """Times in order, slots, and values shaped (variables, rows) with NaN for none."""
 
 
+class IssueTable(TimeTable, Protocol):
+    """The forecasts by time of issue."""
+
+    def changed_from(self, watcher: Hashable) -> int:
+        """The earliest issue time of those that changed since this watcher last asked."""
+
+
 class SensorShard(Protocol):
     """Up to SLOTS sensors and their readings."""
 
@@ -163,6 +170,9 @@ class ForecastShard(Protocol):
 
     @property
     def points(self) -> TimeTable: ...
+
+    @property
+    def issues(self) -> IssueTable: ...
 
     @property
     def step(self) -> int: ...

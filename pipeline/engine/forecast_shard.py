@@ -69,6 +69,10 @@ class Pairer:
         return self.held.rows
 
     @property
+    def issues(self) -> Timeline:
+        return self.held.issues
+
+    @property
     def step(self) -> int:
         return self._step()
 

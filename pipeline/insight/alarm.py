@@ -1,118 +1,158 @@
-"""The degradation alarm: one model's hourly errors on one shard, judged against their own past."""
+"""The degradation alarm: one model's hourly errors on one shard, judged against their own past.
 
+The `baseline` says how far an hour exceeds what was expected, and the `cusum` adds that up. For a day after
+one of the forecaster's `jumps`, it needs less.
+"""
+
+from collections.abc import Hashable
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.core.arrays import Bools
 from pipeline.core.clock import HOUR
 from pipeline.core.work import Work
-from pipeline.engine import Engine, ForecastShard, TimeTable
-from pipeline.insight.baseline import REFERENCE_DAYS, Baseline
+from pipeline.engine import ForecastShard, TimeTable
+from pipeline.insight.baseline import REFERENCE_DAYS, Baseline, Usual
 from pipeline.insight.cusum import Cusum
-from pipeline.insight.faults import SensorHistory
-from pipeline.insight.hourly_history import HOURS, Day, HourlyHistory, HourlyValues, hour_of
-from pipeline.insight.hourly_readings import Hourly
-from pipeline.insight.results import Alarm, Episode
+from pipeline.insight.explanation import BandErrors
+from pipeline.insight.hourly_errors import (
+    BANDS,
+    MISSING,
+    ErrorField,
+    aggregate_errors,
+    aggregate_revisions,
+    errors_of,
+    revisions_of,
+)
+from pipeline.insight.hourly_history import HOURS, LARGEST, Hourly, HourlyHistory, Selection, Switch
+from pipeline.insight.jumps import JumpLimits, Jumps
+from pipeline.settings import Settings
 
-_BAND_OF_HORIZON = np.array([0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 2])
-"""Horizons 1, 2 to 9 and the rest are judged apart, or the large errors of the last would hide the first."""
-_BANDS = 3
-_LARGEST = 1e30
+_LEAST_STEP_FOR_JUMPS = HOUR
+"""Forecasts of shorter steps follow the readings, so their revisions are not worth finding."""
 
 
 @dataclass(slots=True)
-class Judgement:
-    baseline: Baseline
+class _Judgement:
     cusum: Cusum
-    volatility: HourlyValues
+    jumps: Jumps | None
+    usual: Usual
+    degraded: Bools
+    """Shaped (hours, variables, sensors): the state at the end of each of the day's hours."""
 
 
-class ErrorHistory(HourlyHistory[Judgement]):
-    """Its hourly value is the mean absolute error of each band of horizons."""
+class _Reference(NamedTuple):
+    """What a day is judged by."""
 
-    def __init__(self, engine: Engine, shard: ForecastShard, sensors: SensorHistory) -> None:
-        super().__init__()
-        self._engine, self._shard, self._sensors = engine, shard, sensors
-        thresholds = [variable.threshold for variable in engine.settings.variables.values()]
-        self._thresholds = np.clip(thresholds, 1 / _LARGEST, _LARGEST).astype(np.float32)
-        self._baseline: tuple[int, Baseline] | None = None
-        self._delay = 0
-        self._answers: tuple[list[Alarm], list[Episode]] = [], []
+    day: int
+    baseline: Baseline
+    jump_limits: JumpLimits | None
 
-    def answers(self, delay: int) -> Work[tuple[list[Alarm], list[Episode]]]:
-        """The present states, and all episodes. An hour's verdict holds from `delay` after its end."""
-        if (yield from self.catch_up()) or delay != self._delay:
-            self._delay, self._answers = delay, self._answer(delay)
-            yield
-        return self._answers
 
-    def _answer(self, delay: int) -> tuple[list[Alarm], list[Episode]]:
-        model, names, variables = (
-            self._shard.model,
-            self._shard.sensors.names,
-            self._engine.variables,
-        )
-        episodes, since = [], {}
-        for interval in self.intervals():
-            row, slot = interval.place
-            start, end = interval.start + delay, None if interval.end is None else interval.end + delay
-            episodes.append(Episode(model, names[slot], variables[row], start, end))
-            if end is None:
-                since[row, slot] = start
-        last = next(reversed(self.days.values()), None)
-        alarms = [
-            Alarm(model, names[slot], variables[row], (row, slot) in since, since.get((row, slot)))
-            for row, slot in (np.argwhere(last.state.baseline.known.any(axis=0)).tolist() if last else ())
+class ErrorHistory(HourlyHistory[_Judgement, int]):
+    """The note of a switch is the hour in which the change that it reports seems to have begun."""
+
+    def __init__(self, shard: ForecastShard, selection: Selection, settings: Settings) -> None:
+        super().__init__(selection)
+        self.shard = shard
+        self.delay = 0
+        """An hour is judged so long after its end, when every reading that may pair in it is due."""
+        thresholds = [variable.threshold for variable in settings.variables.values()]
+        self._thresholds = np.clip(thresholds, 1 / LARGEST, LARGEST).astype(np.float32)
+        self._has_revisions = False
+        self._reference: _Reference | None = None
+
+    def changed_from(self, watcher: Hashable) -> int:
+        changed, issues_changed = self.shard.changed_from(watcher), self.shard.issues.changed_from(watcher)
+        return min(changed, issues_changed) if self._has_revisions else changed
+
+    def rewind(self, changed: int, origin: int, until: int, selection: Selection) -> None:
+        # These change only with the pairing rules, and then the engine says that everything has changed.
+        _, self.delay = self.shard.reach()
+        self._has_revisions = self.shard.step >= _LEAST_STEP_FOR_JUMPS
+        super().rewind(changed, origin, until - self.delay, selection)
+
+    def known(self) -> list[tuple[int, int]]:
+        """The row and column of each series that has enough past to be judged."""
+        last = self.last_state()
+        places = np.argwhere(np.isfinite(last.usual.mae).any(axis=0)).tolist() if last else []
+        return [(row, column) for row, column in places]
+
+    def errors_in(self, hours: range, row: int, column: int, usual_on: int) -> BandErrors | None:
+        """One series' errors in these hours, beside those that were usual on a day."""
+        days = range(hours.start // HOURS, -(-hours.stop // HOURS))
+        parts = [
+            self.hourly[day][max(hours.start - day * HOURS, 0) : hours.stop - day * HOURS, :, row, column]
+            for day in days
+            if day in self.hourly
         ]
-        return alarms, episodes
+        if not parts or usual_on not in self.states:
+            return None
+        hourly = np.concatenate(parts)[..., None, None]
+        pairs, mae, bias = (
+            errors_of(hourly, field)[..., 0, 0].astype(float)
+            for field in (ErrorField.PAIRS, ErrorField.MAE, ErrorField.BIAS)
+        )
+        usual_mae, usual_bias = (figure[:, row, column] for figure in self.states[usual_on].usual)
+        count = np.nansum(pairs, axis=0) * np.isfinite(usual_mae)
+        mae, bias = (np.nansum(figure * pairs, axis=0) / np.maximum(count, 1) for figure in (mae, bias))
+        return BandErrors(count, np.stack([mae, usual_mae, bias, usual_bias])) if count.any() else None
 
     def _sources(self) -> list[TimeTable]:
-        return [self._shard.points]
+        return [self.shard.points]
 
-    def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:
-        shape = (end - start) // HOUR, _BANDS, self.width
-        spare = shape[0] * _BANDS * self.width
-        count, total = np.zeros((2, len(self._thresholds), spare + 1))
-        for low, high in self._shard.points.pieces(start, end):
-            for pairs in self._shard.pairs(low, high):
-                band, slot = _BAND_OF_HORIZON.take(pairs.horizon, mode="clip"), pairs.sensor.codes
-                cell = (hour_of(pairs.valid - start) * _BANDS + band) * self.width + slot
-                cell[slot >= self.width] = spare
-                for variable, error in enumerate(np.abs(pairs.forecast - pairs.observed)):
-                    index = np.where(error < np.inf, cell, spare)
-                    count[variable] += np.bincount(index, minlength=spare + 1)
-                    total[variable] += np.bincount(index, error, spare + 1)
-            yield
-        mean = np.minimum(total / np.where(count, count, np.nan), _LARGEST)[:, :-1]
-        return np.moveaxis(mean.reshape(-1, *shape), 0, 2).astype(np.float32)
+    def _aggregate(self, start: int, end: int) -> Work[Hourly]:
+        arguments = self.shard, self.selection, len(self._thresholds), start, end
+        errors = yield from aggregate_errors(*arguments)
+        if not self._has_revisions:
+            return errors
+        return np.concatenate([errors, (yield from aggregate_revisions(*arguments))], axis=1)
 
-    def _judge(self, number: int, hourly: HourlyValues) -> Day[Judgement]:
-        last = next(reversed(self.days.values()), None)
-        baseline = self._baseline_of(number, hourly.shape[1:])
-        cusum = deepcopy(last.state.cusum) if last else Cusum(hourly.shape[1:])
-        volatility = self._volatility(number, hourly)
-        degraded = np.stack(
-            [cusum.step(excess, baseline.enough) for excess in baseline.excess(hourly, volatility)]
+    def _judge(self, day: int) -> tuple[_Judgement, list[Switch[int]]]:
+        hourly, (_, baseline, jump_limits) = self.hourly[day], self._reference_for(day)
+        cusum, jumps = self._as_the_last_day_left_them()
+        excess = baseline.excess(
+            errors_of(hourly, ErrorField.MAE), errors_of(hourly, ErrorField.PERSISTENCE_MAE)
         )
-        return Day(hourly, degraded, Judgement(baseline, cusum, volatility))
+        bias, revisions = errors_of(hourly, ErrorField.BIAS), revisions_of(hourly)
+        degraded, switches = np.zeros((HOURS, *cusum.degraded.shape), bool), []
+        for index, hour in enumerate(range(day * HOURS, day * HOURS + len(hourly))):
+            before = cusum.degraded
+            after_jump = jumps.excess(hour, bias[index], baseline.usual) if jumps else None
+            cusum.step(hour, excess[index], baseline.variance, after_jump)
+            if jumps and jump_limits:
+                size, shift = revisions.size[index], revisions.shift[index]
+                jumps.note(hour, size, shift, jump_limits, baseline.usual, cusum.degraded)
+            degraded[index] = cusum.degraded
+            # The CUSUM keeps the same array for as long as no series is degraded.
+            if cusum.degraded is not before:
+                for row, column in np.argwhere(cusum.degraded != before).tolist():
+                    switches.append(Switch((row, column), (hour + 1) * HOUR, int(cusum.turned[row, column])))
+        return _Judgement(cusum, jumps, baseline.usual, degraded), switches
 
-    def _baseline_of(self, number: int, shape: tuple[int, ...]) -> Baseline:
+    def _as_the_last_day_left_them(self) -> tuple[Cusum, Jumps | None]:
+        if last := self.last_state():
+            return deepcopy((last.cusum, last.jumps))
+        shape = BANDS, len(self._thresholds), self.selection.width
+        return Cusum(shape), Jumps(shape) if self._has_revisions else None
+
+    def _reference_for(self, day: int) -> _Reference:
         """Learnt from the sound hours of the days before, and kept while the day is judged anew each hour."""
-        if self._baseline is None or self._baseline[0] != number or not self.days:
-            past = [self.days[day] for day in range(number - REFERENCE_DAYS, number) if day in self.days]
-            errors = np.full((len(past), HOURS, *shape), np.nan, np.float32)
-            volatility = np.empty((len(past), HOURS, 1, *shape[1:]), np.float32)
-            for row, day in enumerate(past):
-                np.copyto(errors[row], day.hourly, where=~day.flags[:, None])
-                volatility[row] = day.state.volatility
-            self._baseline = number, Baseline(errors, volatility, self._thresholds)
-        return self._baseline[1]
-
-    def _volatility(self, number: int, errors: HourlyValues) -> HourlyValues:
-        """The mean step from reading to reading in each hour."""
-        if number not in self._sensors.days:
-            return np.full_like(errors[:, :1], np.nan)
-        hours = self._sensors.days[number].hourly[: len(errors)]
-        steps = hours[:, [Hourly.STEPS]]
-        return np.minimum(hours[:, [Hourly.TRAVEL]] / np.where(steps > 0, steps, np.nan), _LARGEST)
+        if self._reference is None or self._reference.day != day or not self.states:
+            days = [earlier for earlier in range(day - REFERENCE_DAYS, day) if earlier in self.states]
+            past = np.full((max(len(days), 1), HOURS, *self.hourly[day].shape[1:]), MISSING)
+            for sound_hours, earlier in zip(past, days, strict=False):
+                sound_hours[:] = self.hourly[earlier]
+                if (degraded := self.states[earlier].degraded).any():
+                    np.copyto(sound_hours, MISSING, where=degraded[:, None])
+            fields = ErrorField.MAE, ErrorField.BIAS, ErrorField.PERSISTENCE_MAE
+            mae, bias, persistence_mae = (errors_of(past, field) for field in fields)
+            baseline = Baseline(mae, bias, persistence_mae, self._thresholds)
+            jump_limits = None
+            if self._has_revisions:
+                jump_limits = JumpLimits.fit(*revisions_of(np.concatenate(past)), baseline.usual)
+            self._reference = _Reference(day, baseline, jump_limits)
+        return self._reference

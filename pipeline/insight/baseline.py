@@ -1,88 +1,121 @@
 """What is normal for a series of hourly errors, and how far an hour exceeds it.
 
 Errors are taken as logarithms, so that only ratios count and one wild hour weighs little. An hour's
-expected error follows from the series' usual level, the time of day, and how restless the readings
-were: a room that is being aired is hard to forecast, and that is no fault of the model.
+expected error follows from the series' usual level, the time of day, and the error of persistence on the
+same pairs: a room that is being aired is hard to forecast, and that is no fault of the model.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pipeline.insight.hourly_history import HOURS, HourlyValues
+from pipeline.insight.hourly_history import HOURS, Values
 
 REFERENCE_DAYS = 21
 _FEWEST_DAYS, _FEWEST_HOURS = 3, 10
-_EXCUSE = -0.3, 1
-"""The least and the most that calm or volatility can add to the expected error."""
-_WILDEST = 2
+_WILDEST_EXCESS = 2
 """No hour of the past counts as further than this from the expected one."""
-_LEAST_EVIDENCE, _EVIDENCE_A_VARIANCE = 1.5, 6.5
+_WILDEST_ERROR = 100
+"""In the usual MAE and bias, no hour counts as more than so many offsets of `_LogScale`."""
 _PROFILE_PRIOR, _SLOPE_PRIOR = 6, 2
-"""These pull the daily cycle and the effect of volatility towards none while there is little past."""
+"""These pull the daily cycle and the effect of persistence towards none while there is little past."""
 _CAUTION = 12
 """A few days understate the variance, which is therefore raised by this share over their square."""
 
 
-class _Logarithm(NamedTuple):
-    """The logarithm relative to its mean. An offset keeps values near 0 from looking extreme."""
+class Usual(NamedTuple):
+    """A series' errors in the reference days. Shaped (bands, variables, sensors); NaN while unknown."""
 
-    offset: HourlyValues
-    mean: HourlyValues
+    mae: Values
+    bias: Values
+
+
+class _LogScale(NamedTuple):
+    """The logarithm relative to its mean."""
+
+    offset: Values
+    """Half the geometric mean. It is added first, so that values near 0 do not look extreme."""
+    mean: Values
 
     @classmethod
-    def fit(cls, past: HourlyValues, floor: HourlyValues) -> tuple[Self, HourlyValues, HourlyValues]:
-        """Also gives the past's logarithms, and its weights: both are 0 where there is no value."""
-        weight, past = (past == past).astype(np.float32), np.fmax(past, 0)
-        count, work = np.maximum(weight.sum(axis=(0, 1)), 1), past + floor
-        offset = np.exp(_dot(np.log(work, out=work), weight) / count) / 4 + floor
-        np.log(np.add(past, offset, out=work), out=work)
-        mean = _dot(work, weight) / count
-        work -= mean
-        work *= weight
-        return cls(offset, mean), work, weight
+    def fit(cls, past: Values, weight: Values, floor: Values) -> tuple[Self, Values]:
+        """Also gives the past on this scale. That and `weight` are 0 where there is no value."""
+        count = np.maximum(weight.sum(axis=(0, 1)), 1)
+        logs = past + floor
+        geometric_mean = np.exp(_dot(np.log(logs, out=logs), weight) / count)
+        offset = geometric_mean / 2 + floor
+        np.log(np.add(past, offset, out=logs), out=logs)
+        mean = _dot(logs, weight) / count
+        logs -= mean
+        logs *= weight
+        return cls(offset, mean), logs
 
-    def of(self, values: HourlyValues) -> HourlyValues:
-        return np.asarray(np.log(values + self.offset) - self.mean, np.float32)
+    def of(self, values: Values) -> Values:
+        logs: Values = np.log(values + self.offset) - self.mean
+        return logs
 
 
 class Baseline:
-    """Learnt from arrays shaped (days, hours, bands, variables, slots), with NaN for no value."""
+    """Learnt from arrays shaped (days, hours, bands, variables, sensors), with NaN for no value.
 
-    def __init__(self, errors: HourlyValues, volatility: HourlyValues, thresholds: HourlyValues) -> None:
-        floor = np.asarray(thresholds[:, None] / 200, np.float32)
-        self._errors, excess, weight = _Logarithm.fit(errors, floor)
-        self._volatility, restless, _ = _Logarithm.fit(volatility, floor)
-        by_hour = weight.sum(axis=0)
-        hours, days = by_hour.sum(axis=0), np.count_nonzero(weight.sum(axis=1), axis=0)
+    The large arrays are changed in place, since most of the time would otherwise go on allocating them.
+    """
 
-        self._slope = (_dot(excess, restless) / (_dot(restless * restless, weight) + _SLOPE_PRIOR)).clip(0, 1)
-        excess -= self._slope * restless
-        excess *= weight
-        self._profile = _smooth(excess.sum(axis=0)) / (_smooth(by_hour) + _PROFILE_PRIOR)
+    def __init__(self, mae: Values, bias: Values, persistence_mae: Values, thresholds: Values) -> None:
+        floor = thresholds[:, None] / np.float32(200)
+        weight = np.isfinite(mae).astype(np.float32)
+        persistence_weight = weight * np.isfinite(persistence_mae)
+        mae = np.fmax(mae, 0)
+        self._scale, excess = _LogScale.fit(mae, weight, floor)
+        self._persistence_scale, difficulty = _LogScale.fit(
+            np.fmax(persistence_mae, 0), persistence_weight, floor
+        )
+        hours_by_time_of_day = weight.sum(axis=0)
+        hours = hours_by_time_of_day.sum(axis=0)
+        days = np.count_nonzero(weight.sum(axis=1), axis=0)
+        is_known = (days >= _FEWEST_DAYS) & (hours >= _FEWEST_HOURS)
+
+        # Least squares: first on how hard the hour was for persistence, then on the time of day.
+        slope = _dot(excess, difficulty) / (_dot(difficulty, difficulty) + _SLOPE_PRIOR)
+        self._slope = slope.clip(0, 1)
+        difficulty *= self._slope
+        excess -= difficulty
+        self._profile = _smooth(excess.sum(axis=0)) / (_smooth(hours_by_time_of_day) + _PROFILE_PRIOR)
         excess -= self._profile
-        excess.clip(-_WILDEST, _WILDEST, out=excess)
+        excess.clip(-_WILDEST_EXCESS, _WILDEST_EXCESS, out=excess)
         excess *= weight
 
-        # Hours err together, so the variance that counts is that of their sums: by quarter or by whole day.
-        quarters = excess.reshape(len(excess), 4, HOURS // 4, *hours.shape).sum(axis=2)
-        squares = np.maximum(_dot(quarters, quarters), np.square(quarters.sum(axis=1)).sum(axis=0))
-        variance = squares / np.maximum(hours, 1) * (1 + _CAUTION / np.maximum(days - 1, 1) ** 2)
-        self.known = (days >= _FEWEST_DAYS) & (hours >= _FEWEST_HOURS)
-        self.enough = np.where(self.known, _LEAST_EVIDENCE + _EVIDENCE_A_VARIANCE * variance, np.inf)
-        """The evidence that sounds the alarm."""
+        caution = 1 + _CAUTION / np.maximum(days - 1, 1).astype(np.float32) ** 2
+        self.variance = np.where(is_known, caution * _squared_sums(excess) / np.maximum(hours, 1), np.inf)
+        """Of the excess, for each hour of a long sum. It is infinite while the series is not known."""
 
-    def excess(self, errors: HourlyValues, volatility: HourlyValues) -> HourlyValues:
+        # fmin and fmax turn NaN into the bound, which the weight then cancels.
+        bound = _WILDEST_ERROR * self._scale.offset
+        known_hours = np.where(is_known, hours, np.nan).astype(np.float32)
+        usual_mae = _dot(np.fmin(mae, bound), weight) / known_hours
+        usual_bias = _dot(np.fmax(np.fmin(bias, bound), -bound), weight) / known_hours
+        self.usual = Usual(np.maximum(usual_mae, floor), usual_bias)
+
+    def excess(self, mae: Values, persistence_mae: Values) -> Values:
         """For the hours of a day: the logarithm of each one's error over the expected one."""
-        excuse = (self._slope * np.nan_to_num(self._volatility.of(volatility))).clip(*_EXCUSE)
-        excess: HourlyValues = self._errors.of(errors) - self._profile[: len(errors)] - excuse
+        difficulty = np.nan_to_num(self._persistence_scale.of(persistence_mae))
+        expected = self._profile[: len(mae)] + self._slope * difficulty
+        excess: Values = self._scale.of(mae) - expected
         return excess
 
 
-def _dot(first: HourlyValues, second: HourlyValues) -> HourlyValues:
-    total: HourlyValues = np.einsum("dh...,dh...->...", first, second)
+def _squared_sums(excess: Values) -> Values:
+    """Hours err together, so what counts is their sums: by six hours or by day, whichever vary more."""
+    quarters = excess.reshape(len(excess), 4, HOURS // 4, *excess.shape[2:]).sum(axis=2)
+    days = quarters.sum(axis=1, keepdims=True)
+    return np.maximum(_dot(quarters, quarters), _dot(days, days))
+
+
+def _dot(first: Values, second: Values) -> Values:
+    """The sum of their products over days and hours."""
+    total: Values = np.einsum("dh...,dh...->...", first, second)
     return total
 
 
-def _smooth(by_hour: HourlyValues) -> HourlyValues:
+def _smooth(by_hour: Values) -> Values:
     return by_hour + (np.roll(by_hour, 1, axis=0) + np.roll(by_hour, -1, axis=0)) / 2

@@ -1,134 +1,155 @@
-"""A shard's history as a hourly of each hour, judged day by day, and kept in step with the engine.
+"""A shard's history as figures for each hour, judged day by day, and kept in step with the engine.
 
 The judgement of an hour depends on that hour and those before it, never on a later one. When a fact comes
-late, everything from its hour on is done again; when old days expire, all days are judged again. So the
+late, everything from its hour on is done again; when old days leave, all days are judged again. So the
 result is the same as from scratch. Hour h holds the times h * HOUR < t <= (h + 1) * HOUR.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.core.arrays import Bools, Ints
+from pipeline.core.arrays import Ints
 from pipeline.core.clock import BEGINNING, DAY, HOUR
+from pipeline.core.shards import SLOTS
 from pipeline.core.work import Work
-from pipeline.engine import TimeTable
+from pipeline.engine import SensorShard, TimeTable
 
 HOURS = DAY // HOUR
+LARGEST = 1e30
+"""Figures are held to this, which leaves room for their sums in a float32."""
 State = TypeVar("State")
-HourlyValues = NDArray[np.float32]
-"""Shaped (hours, fields, variables, slots); NaN where there was nothing."""
-
-
-@dataclass(slots=True)
-class Day(Generic[State]):
-    hourly: HourlyValues
-    flags: Bools
-    """Shaped (hours, ...): what is on at the end of each hour."""
-    state: State
-    """After the last hour that was judged."""
-
-
-@dataclass(frozen=True, slots=True)
-class Interval:
-    """A run of hours in which a flag was on: from the end of the first to the end of the hour after it."""
-
-    place: tuple[int, ...]
-    start: int
-    end: int | None
+Note = TypeVar("Note")
+Values = NDArray[np.float32]
+Hourly = NDArray[Any]
+"""Shaped (hours, fields, variables, sensors)."""
 
 
 def hour_of(time: Ints) -> Ints:
     return (time - 1) // HOUR
 
 
-class HourlyHistory(ABC, Generic[State]):
-    def __init__(self) -> None:
-        self.days: dict[int, Day[State]] = {}
-        """By number, in order. Days without data are left out."""
-        self.width = 0
+class Selection:
+    """The sensors of a shard that are judged: all, or the named ones. Each has a column in the arrays."""
+
+    def __init__(self, shard: SensorShard, sensors: Sequence[str] | None = None) -> None:
+        self._names = shard.names
+        self.mask = None if sensors is None else shard.slots_of(sensors)
+        # Rounded up to a power of two, so that a growing shard seldom starts afresh.
+        all_slots = np.arange(1 << (len(shard.names) - 1).bit_length())
+        self._slots = all_slots if self.mask is None else np.flatnonzero(self.mask)
+        self.width = len(self._slots)
+        self._columns = np.full(SLOTS, self.width)
+        self._columns[self._slots] = np.arange(self.width)
+
+    def columns(self, slots: Ints) -> Ints:
+        """A sensor that came during a pause gets the spare column `width`."""
+        return self._columns.take(slots)
+
+    def name(self, column: int) -> str:
+        return self._names[int(self._slots[column])]
+
+
+class Switch(NamedTuple, Generic[Note]):
+    """A flag went on or off at the end of an hour."""
+
+    place: tuple[int, ...]
+    """The flag's index, which ends with the variable's row and the sensor's column."""
+    time: int
+    note: Note
+
+
+class HourlyHistory(ABC, Generic[State, Note]):
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.hourly: dict[int, Hourly] = {}
+        """By the day's number: its hours from midnight on. Days without data are left out."""
+        self.states: dict[int, State] = {}
+        """By the day's number, in order: the state after its last hour that was judged."""
         self.until = BEGINNING
-        """The end of the last hour that was taken in."""
-        self._hourly: dict[int, HourlyValues] = {}
+        """The end of the last hour that is covered."""
+        self._switches: list[Switch[Note]] = []
         self._origin = BEGINNING
-        self._aggregated = self._judged = BEGINNING
+        self._judged = BEGINNING
+        """The states and switches are right up to this time."""
         self._is_behind = True
 
     @abstractmethod
     def _sources(self) -> Sequence[TimeTable]: ...
 
     @abstractmethod
-    def _aggregate(self, start: int, end: int) -> Work[HourlyValues]:
+    def _aggregate(self, start: int, end: int) -> Work[Hourly]:
         """Sum up some whole hours of one day."""
 
     @abstractmethod
-    def _judge(self, number: int, hourly: HourlyValues) -> Day[State]:
-        """Judge a day's hours so far. `days` holds the days before it."""
+    def _judge(self, day: int) -> tuple[State, list[Switch[Note]]]:
+        """Judge a day's hours so far. `states` holds the days before it."""
 
-    def rewind(self, changed: int, origin: int, until: int, slots: int) -> None:
+    def rewind(self, changed: int, origin: int, until: int, selection: Selection) -> None:
         """Set the span to cover, which starts at a midnight, and say from when facts have changed."""
         until = until // HOUR * HOUR
-        # Rounded up, so that a growing shard seldom starts afresh.
-        width = 1 << (slots - 1).bit_length()
-        if width != self.width or origin < self._origin:
+        if selection.width != self.selection.width:
             changed = BEGINNING
-        self._aggregated = max(min(self._aggregated, (changed - 1) // HOUR * HOUR, until), origin)
-        self._judged = min(self._judged, self._aggregated) if origin == self._origin else BEGINNING
+        unchanged = min((changed - 1) // HOUR * HOUR, until)
+        self.hourly = {
+            day: hourly[: unchanged // HOUR - day * HOURS]
+            for day, hourly in self.hourly.items()
+            if origin <= day * DAY < unchanged
+        }
+        self._judged = min(self._judged, unchanged) if origin == self._origin else BEGINNING
         self._is_behind |= self._judged != self.until or until != self.until
-        self._origin, self.until, self.width = origin, until, width
+        self._origin, self.until, self.selection = origin, until, selection
 
     def catch_up(self) -> Work[bool]:
         """Tells whether there was anything to do."""
         if not self._is_behind:
             return False
-        yield from self._aggregate_the_rest()
-        self.days = {number: day for number, day in self.days.items() if number < self._judged // DAY}
-        for number, hourly in self._hourly.items():
-            if number not in self.days:
-                self.days[number] = self._judge(number, hourly[: self.until // HOUR - number * HOURS])
-                yield
+        first_day = self._judged // DAY
+        self.states = {day: state for day, state in self.states.items() if day < first_day}
+        self._switches = [switch for switch in self._switches if switch.time <= first_day * DAY]
+        self._judged = max(first_day * DAY, self._origin)
+        while (first := self.first_time(self._judged, self.until)) is not None:
+            day = (first - 1) // DAY
+            end = min((day + 1) * DAY, self.until)
+            yield from self._aggregate_to(day, end)
+            self.states[day], switches = self._judge(day)
+            self._switches += switches
+            self._judged = end
+            yield
         self._judged, self._is_behind = self.until, False
         return True
 
-    def _aggregate_the_rest(self) -> Work[None]:
-        day, hour = divmod(self._aggregated // HOUR, HOURS)
-        kept = range(self._origin // DAY, day + (hour > 0))
-        self._hourly = {number: hourly for number, hourly in self._hourly.items() if number in kept}
-        if day in self._hourly:
-            self._hourly[day][hour:] = np.nan
-            if np.isnan(self._hourly[day]).all():
-                del self._hourly[day]
-        while firsts := [
-            extent[0] for rows in self._sources() if (extent := rows.extent(self._aggregated, self.until))
-        ]:
-            start = (min(firsts) - 1) // HOUR * HOUR
-            day, hour = divmod(start // HOUR, HOURS)
-            end = min((day + 1) * DAY, self.until)
-            part = yield from self._aggregate(start, end)
-            if not np.isnan(part).all():
-                blank = np.full((HOURS, *part.shape[1:]), np.nan, np.float32)
-                self._hourly.setdefault(day, blank)[hour : hour + len(part)] = part
-            self._aggregated = end
-        self._aggregated = self.until
+    def _aggregate_to(self, day: int, end: int) -> Work[None]:
+        held = [self.hourly[day]] if day in self.hourly else []
+        start = day * DAY + sum(map(len, held)) * HOUR
+        if start < end:
+            self.hourly[day] = np.concatenate([*held, (yield from self._aggregate(start, end))])
 
-    def intervals(self) -> Iterator[Interval]:
-        began: dict[tuple[int, ...], int] = {}
-        for number, day in self.days.items():
-            flags = day.flags
-            if not began and not flags.any():
-                continue
-            before = np.zeros_like(flags[:1])
-            for place in began:
-                before[0][place] = True
-            changes = np.diff(flags, axis=0, prepend=before)
-            for hour, *index in np.transpose(np.unravel_index(np.flatnonzero(changes), flags.shape)).tolist():
-                place, time = tuple(index), number * DAY + (hour + 1) * HOUR
-                if place in began:
-                    yield Interval(place, began.pop(place), time)
-                else:
-                    began[place] = time
-        yield from (Interval(place, start, None) for place, start in began.items())
+    def first_time(self, start: int, end: int) -> int | None:
+        """The first time in a range that has data."""
+        # A day at first, since an extent reads the data at both of its ends.
+        for stop in (min(start + DAY, end), end):
+            if firsts := [extent.first for rows in self._sources() if (extent := rows.extent(start, stop))]:
+                return min(firsts)
+        return None
+
+    def last_state(self) -> State | None:
+        return next(reversed(self.states.values()), None)
+
+    def keep_last_days(self, count: int) -> None:
+        """Frees memory, for a caller that never rewinds to the days before those."""
+        self.states = dict(list(self.states.items())[-count:])
+        self.hourly = {day: hourly for day, hourly in self.hourly.items() if day in self.states}
+
+    def intervals(self) -> Iterator[tuple[Switch[Note], Switch[Note] | None]]:
+        """Each time that a flag went on, with the time that it went off again."""
+        on: dict[tuple[int, ...], Switch[Note]] = {}
+        for switch in self._switches:
+            if switch.place in on:
+                yield on.pop(switch.place), switch
+            else:
+                on[switch.place] = switch
+        yield from ((switch, None) for switch in on.values())

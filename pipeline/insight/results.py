@@ -1,9 +1,10 @@
-"""The answers. Times are Unix milliseconds; `detail` and `message` may quote users' names."""
+"""The answers. Times are Unix milliseconds; `detail`, `message` and explanations may quote users' names."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 FaultKind = Literal["stuck", "out_of_range", "spiking", "clock_skew"]
+ChangeKind = Literal["high", "low", "scatter"]
 Verdict = Literal["better", "worse", "too_early"]
 Cause = Literal["names_differ", "no_readings", "clock_offset", "tolerance", "unit"]
 
@@ -22,7 +23,7 @@ class Alarm:
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """A time during which the alarm was on."""
+    """A time during which the alarm was on, and what changed."""
 
     model: str
     sensor: str
@@ -30,6 +31,22 @@ class Episode:
     start: int
     end: int | None
     """None while it lasts."""
+    kind: ChangeKind
+    """The forecasts ran high, ran low, or scattered more."""
+    mae: float
+    """At the horizons that were hit, like the next."""
+    usual_mae: float
+    first_horizon: int
+    last_horizon: int | None
+    """None if all from the first on were hit."""
+    version: str | None
+    """The one that was deployed just before, if any."""
+    others_worsened: bool | None
+    """Whether another model at that sensor did; None if there is none."""
+    change: str
+    """The explanation without its figures, so that it seldom changes while the episode lasts."""
+    explanation: str
+    """All of the above in one sentence."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +109,6 @@ class Findings:
     faults: list[Fault]
     """Those that are present."""
     fault_episodes: list[Fault]
-    """Those of the whole retained history, the present ones included."""
+    """Those of the whole period, the present ones included."""
     comparisons: list[Comparison]
     diagnoses: list[Diagnosis]

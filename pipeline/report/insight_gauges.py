@@ -29,6 +29,20 @@ def insight_gauges(
         lambda: [label_text(model=one.model, sensor=one.sensor, variable=one.variable) for one in alarms],
         Names.of(alarm.sensor for alarm in alarms),
     )
+    episodes = [
+        one for one in findings.episodes if one.end is None and (sensors is None or one.sensor in sensors)
+    ]
+    yield Gauge(
+        "forecast_degraded_mae_ratio",
+        "While degraded: the MAE over the usual one. The label `change` says what has changed.",
+        View.SENSORS,
+        np.array([one.mae / one.usual_mae for one in episodes]),
+        lambda: [
+            label_text(model=one.model, sensor=one.sensor, variable=one.variable, change=one.change)
+            for one in episodes
+        ],
+        Names.of(one.sensor for one in episodes),
+    )
     faults = [fault for fault in findings.faults if sensors is None or fault.sensor in sensors]
     yield Gauge(
         "forecast_sensor_fault",

@@ -49,7 +49,10 @@ def _comparisons(comparisons: Sequence[Comparison]) -> Iterator[str]:
 
 def _alarms(episodes: Sequence[Episode]) -> list[str]:
     newest_first = sorted(episodes, key=lambda one: -one.start)
-    return [f"{one.model}, {one.sensor}, {one.variable}: degraded {_span(one)}" for one in newest_first]
+    return [
+        f"{one.model}, {one.sensor}, {one.variable}: degraded {_span(one)}. {one.explanation}"
+        for one in newest_first
+    ]
 
 
 def _no_alarm(findings: Findings) -> str:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import alarm, alarm_cases
+from benchmarks import alarm
 from pipeline.core.clock import DAY, HOUR, MINUTE
 from pipeline.insight import Insights
 from tests.insight.worlds import START, engine_with, grid, noisy, predict, read, weather
@@ -109,9 +109,14 @@ def test_a_retired_model_has_no_alarm():
     assert insights.findings(CURE).alarms == insights.findings(CURE).episodes == []
 
 
-def test_the_targets_on_the_house():
-    rooms = list(alarm_cases.house(folder=real_data("house")).values())
-    count, months = alarm.false_alarms(alarm.ours, rooms, "temperature")
-    assert count / months <= 0.5
-    for fault, within, target in ((alarm_cases.biased, 6 * HOUR, 0.98), (alarm_cases.tripled, DAY, 0.9)):
-        assert np.mean(alarm.detections(alarm.ours, rooms, "temperature", fault, within, 29 * HOUR)) >= target
+@pytest.mark.parametrize(
+    ("case", "grid", "targets"),
+    [(alarm.HOUSE, 211 * HOUR, [0.9, 0.85]), (alarm.CENTRAL_PARK, 53 * HOUR, [0.8, 0.95, 0.8])],
+    ids=["house", "Central Park"],
+)
+def test_the_targets_on_a_sample_of_the_benchmark(case, grid, targets):
+    series = case.load(real_data("long"))
+    count, months = alarm.false_alarms(alarm.ours, series)
+    assert count / months <= 0.4
+    for trial, target in zip(case.trials, targets, strict=False):
+        assert alarm.detections(alarm.ours, alarm.onsets(series, grid), trial).mean() >= target

@@ -102,7 +102,8 @@ def test_evaluate(tmp_path):
     answer = json.loads(evaluate("--alarms", "--format", "json"))
     (episode,) = answer["alarms"]
     assert format_time(START - 2 * DAY) < episode.pop("start") < format_time(START - 2 * DAY + 7 * HOUR)
-    assert episode == {"model": "new", "sensor": "attic", "variable": "temperature", "end": None}
+    assert episode.items() >= {"model": "new", "sensor": "attic", "kind": "high", "end": None}.items()
+    assert episode["explanation"].startswith("Running high at all horizons, while no other model there")
     assert [one["fault"] for one in answer["faults"]] == ["stuck"]
     assert [one["lead_seconds"] for one in answer["comparisons"]] == [None, 3600, 7200, 10800]
     assert [one["cause"] for one in answer["diagnoses"]] == ["no_readings"]
