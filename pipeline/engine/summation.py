@@ -24,6 +24,7 @@ Label = str | int | None
 SMALLEST_LEAF = 1024
 """Below this many points, summing a span costs only its overhead."""
 _BASELINES = 2
+_SAMPLE_POINTS = 50_000
 _NO_GROUP = -1
 
 
@@ -47,9 +48,8 @@ class Summation:
     def ideal_leaf(self, first: int, last: int, points: int) -> float:
         """The length of time that holds about one point for each cell."""
         if not len(self.cells):
-            for pairs in self.pairer.pairs(
-                last - (last - first) * 50_000 // points - 1, last, rules=self.rules
-            ):
+            sample_start = max(last - (last - first) * _SAMPLE_POINTS // points, first) - 1
+            for pairs in self.pairer.pairs(sample_start, last, rules=self.rules):
                 self.cells.number(pairs.sensor.codes, pairs.horizon)
         rows = points + self.pairer.sensors.readings.count(first, last) // 4
         return max((last - first) * max(len(self.cells), SMALLEST_LEAF) / rows, 1)
