@@ -25,7 +25,7 @@ timezone: UTC # of time stamps that carry no zone
 
 # The alerts judge the shortest window, and compare it with the longest.
 windows: [24h, 7d]
-retention: 30d
+retention: 400d
 
 # A forecast is accurate if its error is under the threshold.
 variables:

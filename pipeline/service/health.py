@@ -38,7 +38,7 @@ class _Health:
         gauges = {
             "ready": (not monitor.why_not_ready(), "1 if restored, subscribed and able to store."),
             "store_writable": (monitor.can_store, "0 while the data folder cannot be written."),
-            "store_bytes": (monitor.store_size(), "Size of the database and the scratch file on disk."),
+            "store_bytes": (monitor.store_size(), "Size of the database and its cache on disk."),
             "mqtt_connected": (subscriber.is_connected, "1 while connected to the broker."),
             "mqtt_refused_subscriptions": (len(subscriber.refused), "Topic filters refused."),
         }

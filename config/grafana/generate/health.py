@@ -27,7 +27,7 @@ def health():
         state("Ready", "Restored, subscribed and able to store.", own("ready")),
         state("Broker connected", "Whether the MQTT connection is up.", own("mqtt_connected")),
         state("Disk writable", "While it is not, messages wait in the broker.", own("store_writable")),
-        tiles("Stored", "Size of the database and the scratch file.", own("store_bytes"), "bytes"),
+        tiles("Stored", "Size of the database and its cache.", own("store_bytes"), "bytes"),
         tiles("Series", "In one scrape; export.max_series is the limit.", own("export_series"), "short"),
         lines(
             "Messages a minute",
