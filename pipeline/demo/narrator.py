@@ -4,7 +4,7 @@ News scrolls. On a terminal a board stays below it; elsewhere the board is print
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -14,15 +14,26 @@ from rich.text import Text
 
 from pipeline.core.clock import Duration, format_time, wall_time
 from pipeline.core.text import printable
+from pipeline.core.work import Work
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.story import Story
-from pipeline.demo.weather import CREDIT
+from pipeline.demo.weather import CREDIT, VARIABLES
 from pipeline.engine import Engine, Report
+from pipeline.insight import Episode
+from pipeline.report.query import ScoreQuery
 from pipeline.report.terminal import format_score
+from pipeline.report.terminal_slices import render_deployments
+from pipeline.report.versions import ScoredDeployment, deployment_rows, score_deployments
 from pipeline.service.monitor import Monitor
 
 _HORIZONS = (1, 2, 3, 6, 12)
 _HEADINGS = {"mae": "MAE", "bias": "bias", "accuracy": "accuracy"}
+
+
+class _News(NamedTuple):
+    text: str
+    style: str
+    detail: RenderableType | None = None
 
 
 class Narrator:
@@ -45,23 +56,30 @@ class Narrator:
 
     def tell(self, hour: int) -> None:
         news = list(self._news(hour))
-        for text, style in news:
-            self._console.print(
-                Text.assemble((_clock(self._story.time_of(hour)), "dim"), "  ", (text, style))
-            )
+        for text, style, detail in news:
+            time = _clock(self._story.time_of(hour))
+            self._console.print(Text.assemble((time, "dim"), "  ", (text, style)))
+            if detail:
+                self._console.print(detail)
         self._show_board(is_news=bool(news) or hour % 168 == 0)
 
-    def _news(self, hour: int) -> Iterator[tuple[str, str]]:
-        yield from ((release.news, "bold") for release in self._story.releases if release.hour == hour)
+    def _news(self, hour: int) -> Iterator[_News]:
+        yield from (_News(release.news, "bold") for release in self._story.releases if release.hour == hour)
         before, self._degraded = self._degraded, self._find_degraded()
-        for model, series in self._degraded.items():
-            if series and not before[model]:
-                yield f"Alarm: {model} is degraded ({printable(series[0])}).", "bold red"
-            elif before[model] and not series:
-                yield f"Recovered: {model} is back to normal.", "bold green"
+        for model, episodes in self._degraded.items():
+            if episodes and not before[model]:
+                first = episodes[0]
+                alarm = f"Alarm: {model} is degraded ({first.variable} at {printable(first.sensor)})."
+                yield _News(alarm, "bold red", Text(printable(first.explanation)))
+            elif before[model] and not episodes:
+                yield _News(
+                    f"Recovered: {model} is back to normal.",
+                    "bold green",
+                    self._versions(model, before[model]),
+                )
         if self._pace != "real time" and hour == self._story.hour_at(wall_time()):
             self._pace = "real time"
-            yield "The replay has reached the present, and goes on with a reading each hour.", "bold"
+            yield _News("The replay has reached the present, and goes on with a reading each hour.", "bold")
 
     def _reports(self, window: Duration) -> tuple[int, list[Report]]:
         def job(engine: Engine, now: int) -> tuple[int, list[Report]]:
@@ -69,14 +87,23 @@ class Narrator:
 
         return self._monitor.engine.ask(job).result()
 
-    def _find_degraded(self) -> dict[str, list[str]]:
+    def _find_degraded(self) -> dict[str, list[Episode]]:
+        """Each model's episodes that are not over."""
         thread = self._monitor.engine
         findings = thread.ask(lambda _, now: thread.analyst.findings(now)).result()
-        alarms = [alarm for alarm in findings.alarms if alarm.degraded] if findings else []
-        return {
-            model: [f"{alarm.variable} at {alarm.sensor}" for alarm in alarms if alarm.model == model]
-            for model in SIZES
-        }
+        ongoing = [episode for episode in findings.episodes if episode.end is None] if findings else []
+        return {model: [episode for episode in ongoing if episode.model == model] for model in SIZES}
+
+    def _versions(self, model: str, episodes: Sequence[Episode]) -> RenderableType | None:
+        """The model's deployments side by side, if one of them came just before an episode."""
+        if not any(episode.version for episode in episodes):
+            return None
+
+        def job(engine: Engine, now: int) -> Work[list[ScoredDeployment]]:
+            return score_deployments(engine, ScoreQuery(end=now, models=[model]))
+
+        rows = deployment_rows(self._monitor.engine.ask(job).result(), VARIABLES)
+        return Group(Text(), render_deployments([row for row in rows if row["variable"] == VARIABLES[0]]))
 
     def _show_board(self, *, is_news: bool) -> None:
         if self._console.is_interactive:

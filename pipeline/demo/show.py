@@ -58,6 +58,7 @@ def run_demo(serve: Serve, listen: str | None, hours_a_second: float = HOURS_A_S
                 "clock": "event",
                 "models": SIZES,
                 "champion": "seasonal",
+                "events": {"heat": {"variable": "temperature", "above": 25}},
             }
         )
         thread = stack.enter_context(ThreadPoolExecutor(1, "replay"))

@@ -13,6 +13,7 @@ from pipeline.service.monitor import Monitor
 from pipeline.web.page import history, series
 from pipeline.web.page.about import about
 from pipeline.web.page.document import chart_library, live_document, scripts
+from pipeline.web.page.episodes import episodes
 from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
 from pipeline.web.page.slow_queries import SlowQueries, UnfinishedError
@@ -34,7 +35,7 @@ _VIEWS: dict[str, tuple[Callable[..., Work[View]], tuple[str, ...]]] = {
     "days": (history.days, ("model", "sensor")),
     "hours": (history.hours, ("model", "sensor", "period")),
     "versions": (history.versions, ("model",)),
-    "episodes": (history.episodes, ("period",)),
+    "episodes": (episodes, ("period",)),
 }
 
 

@@ -86,7 +86,11 @@ def test_it_shows_every_score_and_ignores_the_users_settings(demo, tmp_path):
 
 def test_the_alarm_finds_the_bad_release_and_the_recovery(demo):
     demo.start(IN_A_HURRY)
-    demo.wait_for("Recovered")
+    demo.wait_for("A change is from")
+    shown = " ".join(demo.log.read_text().split())
+    assert "after version 1.1 was deployed, while no other model there worsened: MAE" in shown
+    changes = re.findall(r" (1\.\d) (?:\S+ \d\d:00 ){2}\d\.\d\d ([-+])", shown)
+    assert changes[:3] == [("1.0", "-"), ("1.1", "+"), ("1.2", "-")]
     news = re.findall(r"^\d{4}-\S+ \S+  (\S+ \S+)", demo.log.read_text(), re.MULTILINE)
     assert news[:4] == ["ridge 1.1", "Alarm: ridge", "ridge 1.2", "Recovered: ridge"]
     assert "degraded" not in demo.log.read_text().partition("ridge 1.1")[0]

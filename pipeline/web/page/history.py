@@ -1,10 +1,8 @@
-"""The views below the first screen: days, hours of the day, versions and episodes.
+"""The views below the first screen: days, hours of the day and versions.
 
 Each has all variables, which come from one reading of the history.
 """
 
-from collections.abc import Iterable
-from dataclasses import asdict
 from datetime import date, datetime, time, timedelta, tzinfo
 
 import numpy as np
@@ -13,7 +11,6 @@ from pipeline.core.arrays import Floats, Ints
 from pipeline.core.clock import SECOND, Moment
 from pipeline.core.work import Work
 from pipeline.engine import Report
-from pipeline.insight import Episode
 from pipeline.report.versions import deployment_rows, score_deployments
 from pipeline.web.page.marks import marks
 from pipeline.web.page.numbers import short, spread
@@ -21,7 +18,6 @@ from pipeline.web.page.source import Period, Source, View
 
 _MOST_HORIZONS = 96
 _MOST_DEPLOYMENTS = 20
-_MOST_EPISODES = 200
 _POOLED = ("pairs", "due", "mae", "bias", "mse", "accuracy")
 
 
@@ -49,9 +45,8 @@ def days(source: Source, model: str, sensor: str, *, by_horizon: bool = False) -
         return found
 
     by_variable = yield from source.queries.answer(("days", model, sensor, query.zone), work)
-    episodes = yield from all_episodes(source)
     return {
-        variable: {"days": own, "spans": marks(source, episodes, model, sensor, variable)}
+        variable: {"days": own, "spans": marks(source, model, sensor, variable)}
         for variable, own in zip(engine.variables, by_variable, strict=True)
     }
 
@@ -100,23 +95,6 @@ def versions(source: Source, model: str) -> Work[View]:
         times = {key: int(Moment(row[key])) for key in ("first_issued", "last_issued")}
         found[row["variable"]]["deployments"].append(row | times)
     return found
-
-
-def episodes(source: Source, period: Period) -> Work[View]:
-    """Those of every model that overlap a period, newest first."""
-    found = sorted(overlapping((yield from all_episodes(source)), period), key=lambda one: -one.start)
-    return {"total": len(found), "episodes": [asdict(one) for one in found[:_MOST_EPISODES]]}
-
-
-def overlapping(episodes: Iterable[Episode], period: Period) -> list[Episode]:
-    return [
-        one for one in episodes if one.start <= period.end and (one.end is None or one.end > period.start)
-    ]
-
-
-def all_episodes(source: Source) -> Work[list[Episode]]:
-    yield
-    return source.findings.episodes if source.findings else []
 
 
 def _midnight(day: date, zone: tzinfo) -> int:

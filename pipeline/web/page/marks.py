@@ -1,16 +1,18 @@
 """The spans of time that the charts shade: episodes, sensor faults and excluded data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from pipeline.engine import Corrections
 from pipeline.insight import Episode
+from pipeline.web.page.episodes import known
 from pipeline.web.page.source import Source, View
 
 _MOST_SPANS = 100
 
 
-def marks(source: Source, episodes: Iterable[Episode], model: str, sensor: str, variable: str) -> list[View]:
+def marks(source: Source, model: str, sensor: str, variable: str) -> list[View]:
     """In order of time. No sensor stands for all, and then overlapping episodes are joined."""
+    episodes, all_faults = known(source)
     own = [
         one
         for one in episodes
@@ -18,7 +20,7 @@ def marks(source: Source, episodes: Iterable[Episode], model: str, sensor: str, 
     ]
     faults = [
         _span(one.fault, one.start, one.end, one.detail)
-        for one in (source.findings.fault_episodes if source.findings else ())
+        for one in all_faults
         if (one.sensor, one.variable) == (sensor, variable)
     ]
     troubles = sorted([*_joined(own), *faults], key=lambda span: span["start"])
@@ -33,7 +35,7 @@ def _joined(episodes: list[Episode]) -> list[View]:
     spans: list[View] = []
     for one in sorted(episodes, key=lambda one: one.start):
         if not spans or (spans[-1]["end"] is not None and spans[-1]["end"] < one.start):
-            spans.append(_span("degraded", one.start, one.end, getattr(one, "explanation", "")))
+            spans.append(_span("degraded", one.start, one.end, one.explanation))
         else:
             ends = spans[-1]["end"], one.end
             spans[-1] |= {"end": None if None in ends else max(filter(None, ends)), "detail": ""}

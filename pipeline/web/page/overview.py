@@ -112,7 +112,7 @@ def _comparison(source: Source, comparisons: Sequence[Comparison], period: Perio
     is_early = together + source.engine.step(overall.model) < _LONG_ENOUGH
 
     def verdict(one: Comparison) -> View:
-        is_even = one.verdict == "too_early" and one.p_value is not None and not is_early
+        is_even = one.verdict == "too_early" and not is_early
         figures = {"lead": one.lead, "mae": one.mae, "champion_mae": one.champion_mae}
         return figures | {"verdict": "no_difference" if is_even else one.verdict}
 

@@ -21,6 +21,7 @@ from pipeline.report.query import ScoreQuery
 from pipeline.web.page import history, series
 from pipeline.web.page.about import about
 from pipeline.web.page.document import whole_document
+from pipeline.web.page.episodes import episodes, overlapping
 from pipeline.web.page.numbers import spread
 from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
@@ -72,7 +73,7 @@ def write_page(
     facts = about(engine.settings, [window, *shorter]) | {
         "timezone": str(query.zone).removeprefix("UTC") or "UTC",
         "is_part": not window and (query.start != BEGINNING or query.end < findings.now),
-        "episodes": Counter(one.model for one in history.overlapping(findings.episodes, period)),
+        "episodes": Counter(one.model for one in overlapping(findings.episodes, period)),
         "warnings": warnings[:_MOST_REMARKS],
         "remarks": remarks[:_MOST_REMARKS],
         "remark_count": len(remarks),
@@ -95,6 +96,9 @@ class _Remembered:
         result: Result = self._results[key]
         return result
 
+    def latest(self, key: Hashable) -> Any:
+        return self._results.get(key)
+
 
 class _Contents:
     def __init__(self, source: Source) -> None:
@@ -108,7 +112,7 @@ class _Contents:
         for variable in self._variables:
             shown = self._put(("overview", variable), finish(overview(source, variable, period)))
         models = [model["name"] for model in shown["models"]]
-        self._put(("episodes",), finish(history.episodes(source, period)))
+        self._put(("episodes",), finish(episodes(source, period)))
         first, last = source.extent(period) or (0, 0)
         horizons = sum(len(report.fleet_by_horizon) for report in finish(source.reports(period)).values())
         can_pool = (last - first) // DAY * horizons * len(self._variables) <= _DAILY_CELLS

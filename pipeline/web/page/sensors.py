@@ -8,7 +8,6 @@ import numpy as np
 from pipeline.core.work import Work
 from pipeline.engine import Engine, Report, Table
 from pipeline.web.page.health import Health, Presence
-from pipeline.web.page.history import all_episodes
 from pipeline.web.page.marks import marks
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, short, spread
 from pipeline.web.page.overview import health_period
@@ -67,7 +66,6 @@ def sensors(source: Source, model: str, variable: str, period: Period, most: int
 def detail(source: Source, model: str, sensor: str, variable: str, period: Period) -> Work[View]:
     """Every score by horizon at one sensor, with the spans to mark there. No sensor stands for all."""
     reports = yield from source.reports(period)
-    episodes = yield from all_episodes(source)
     engine, report = source.engine, reports.get(model)
     tables = _tables_of(report, sensor) if report else None
     due = tables[1].horizon.tolist() if tables and tables[1].horizon is not None else []
@@ -77,7 +75,7 @@ def detail(source: Source, model: str, sensor: str, variable: str, period: Perio
         "models": [name for name in engine.models if _latest_horizons(engine, name, sensor)],
         "horizons": [horizons[number] for number in spread(len(horizons), MOST_HORIZONS)],
         "horizon_count": len(horizons),
-        "spans": marks(source, episodes, model, sensor, variable) if sensor else [],
+        "spans": marks(source, model, sensor, variable) if sensor else [],
     } | scores_view(tables, source.row(variable), MOST_HORIZONS)
 
 

@@ -57,6 +57,10 @@ class SlowQueries:
         result: Result = query.result
         return result
 
+    def latest(self, key: Hashable) -> Any:
+        """The result that is at hand, or None."""
+        return self._queries.get(key, _Query()).result
+
     def _step(self, query: _Query, work: Work[Any]) -> None:
         began, query.work = self._clock(), None  # so that work which fails is begun afresh
         try:

@@ -21,6 +21,9 @@ class Queries(Protocol):
     def answer(self, key: Hashable, start: Callable[[], Work[Result]]) -> Work[Result]:
         """The result of the work that `start` begins, or an earlier result for the same key."""
 
+    def latest(self, key: Hashable) -> Any:
+        """The result that is at hand, or None."""
+
 
 @dataclass(frozen=True)
 class Period:

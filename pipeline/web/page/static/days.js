@@ -7,7 +7,7 @@ import { colourOf, isGrey, modelLegend } from "page/models.js";
 import { endsOf } from "page/period.js";
 import { place } from "page/place.js";
 import { date, toWall } from "page/time.js";
-import { CAN_DRAG, onAxis, onZoom, spanLegend, spanNotes, timeLayout } from "page/time_axis.js";
+import { dragHint, onAxis, onZoom, spanLegend, spanNotes, timeLayout } from "page/time_axis.js";
 
 const middle = ({ start, end }) => (start + end) / 2;
 
@@ -27,11 +27,10 @@ export function drawDays(scene, ...answers) {
     ...spanLegend(spans),
     !period.name && [key("--accent", "bar"), "chosen period"],
   ]);
-  const hint = CAN_DRAG ? "Drag across the chart to pick a period." : "";
   const notes = [
     `The marks are those of ${scene.model.name}.`,
     ...spanNotes(spans.filter(({ kind }) => kind === "excluded")),
-    hint,
+    dragHint(),
   ];
   fill("day-note", days.length ? notes.join(" ") : absence(answers[0] === null ? null : own));
 

@@ -1,7 +1,7 @@
 // The episodes of every model, newest first, each with its explanation.
 
 import { byId, fill, h, isOnPaper } from "page/dom.js";
-import { capital, counted, whole } from "page/format.js";
+import { counted, whole } from "page/format.js";
 import { sensorLink } from "page/models.js";
 import { periodFrom } from "page/period.js";
 import { linkTo, place } from "page/place.js";
@@ -10,7 +10,7 @@ import { DAY, during } from "page/time.js";
 const FEW = 10;
 
 export function drawEpisodes({ period, overview }, answer) {
-  const { total = 0, episodes: given = [] } = answer ?? {};
+  const { total = 0, episodes: given = [], is_partial: isPartial } = answer ?? {};
   // A saved file gives those of its whole period.
   const episodes = given.filter(
     ({ start, end }) => period.name || (start < period.end && (end ?? Infinity) > period.start),
@@ -26,11 +26,11 @@ export function drawEpisodes({ period, overview }, answer) {
       sensorLink(sensor, changes, `${model}, ${variable} at ${sensor}`),
       " ",
       h("span", { class: "quiet" }, during(episode)),
-      end == null && [" ", h("b", { class: "bad" }, "Not over")],
-      explanation && h("p", null, capital(explanation)),
+      end == null && [" ", h("b", { class: "bad" }, "Ongoing")],
+      explanation && h("p", null, explanation),
     );
   };
-  byId("episodes").hidden = !episodes.length;
+  byId("episodes").hidden = !episodes.length && !isPartial;
   fill(
     "episodes",
     h("h2", null, period.name ? "Episodes" : "Episodes in this period"),
@@ -39,6 +39,7 @@ export function drawEpisodes({ period, overview }, answer) {
       "p",
       { class: "note" },
       "In an episode, a model's errors at one sensor are well above their own past. ",
+      isPartial && "Older history is still being read. ",
       given.length < total && `Of ${counted(total, "episode")}, the latest ${given.length} are here. `,
       shown.length < episodes.length &&
         h("a", { href: linkTo({ episodes: "all" }) }, `Show all ${whole(episodes.length)}`),

@@ -1,13 +1,13 @@
 // What the charts over time share: the axis, the marks on it, and a zoom that picks the period.
 
 import { colour, plain, tint } from "page/charts.js";
-import { byId, key } from "page/dom.js";
+import { byId, isOnPaper, key } from "page/dom.js";
 import { TROUBLES } from "page/format.js";
 import { NO_DATES, periodFrom } from "page/period.js";
 import { go } from "page/place.js";
 import { MINUTE, during, fromWall, toWall } from "page/time.js";
 
-export const CAN_DRAG = !matchMedia("(pointer: coarse)").matches; // A finger must scroll the page.
+const CAN_DRAG = !matchMedia("(pointer: coarse)").matches; // A finger must scroll the page.
 const SHORTEST_AXIS = MINUTE; // A first pair would otherwise be spread over its few milliseconds.
 const MOST_NOTES = 3;
 const LABEL_WIDTH = 44;
@@ -29,6 +29,8 @@ export const spanNotes = (spans) =>
     const detail = span.detail && `: ${span.detail.replace(/\.$/, "")}`;
     return `${kindOf(span).label} ${during(span)}${detail}.`;
   });
+
+export const dragHint = () => (CAN_DRAG && !isOnPaper() ? "Drag across the chart to pick a period." : "");
 
 export function onZoom(change) {
   const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
@@ -64,8 +66,12 @@ export function timeLayout(id, [start, end], spans, deployments) {
     showarrow: false,
     ...rest,
   });
-  const note = (span) =>
-    text(plain(span.detail, 24), clipped(span)[0], { y: 0, yanchor: "bottom", xanchor: "left" });
+  // A note runs towards the middle, where there is room for it.
+  const note = (span) => {
+    const [from, to] = clipped(span);
+    const [time, xanchor] = from < (start + end) / 2 ? [from, "left"] : [to, "right"];
+    return text(plain(span.detail, 24), time, { y: 1, yanchor: "top", xanchor });
+  };
 
   const changes = deployments.slice(1).filter(({ since }) => since >= start && since <= end);
   const rule = ({ since }) => ({

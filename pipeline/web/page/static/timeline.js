@@ -9,7 +9,7 @@ import { go, place } from "page/place.js";
 import { cropped, isWhole } from "page/saved.js";
 import { about, isLive, view } from "page/source.js";
 import { DAY, duration, moment, toWall } from "page/time.js";
-import { CAN_DRAG, onAxis, onZoom, overlapping, spanLegend, spanNotes, timeLayout } from "page/time_axis.js";
+import { dragHint, onAxis, onZoom, overlapping, spanLegend, spanNotes, timeLayout } from "page/time_axis.js";
 
 const MOST_OPTIONS = 300;
 const OPTION_LETTERS = 30;
@@ -127,7 +127,7 @@ function* notes({ period, sensor, model, variable, detail, timeline: { readings,
   const isExcluded = ({ kind }) => kind === "excluded";
   yield* spanNotes(spans.filter(isExcluded));
   yield* spanNotes(spans.filter((span) => !isExcluded(span)).slice(-1));
-  if (CAN_DRAG && period.name && readings.count > 1) yield "Drag across the chart to pick a period.";
+  if (period.name && readings.count > 1) yield dragHint();
 }
 
 /** Each time that has a value, with the values of all series at that time. */

@@ -6,7 +6,7 @@ import { periodFrom } from "page/period.js";
 import { linkTo } from "page/place.js";
 import { moment } from "page/time.js";
 
-const COLUMNS = ["Version", "First issue", "Last issue", "Pairs", "MAE", "Change", "Skill", "Change", "Bias"];
+const COLUMNS = ["Version", "MAE", "Change", "Skill", "Change", "Bias", "Pairs", "First issue", "Last issue"];
 
 export function drawVersions({ model, variable }, answer) {
   byId("versions").hidden = model.versions.length < 2;
@@ -20,14 +20,14 @@ export function drawVersions({ model, variable }, answer) {
       },
       one.version,
     ),
-    moment(one.first_issued),
-    moment(one.last_issued),
-    score("pairs", one.pairs),
     score("mae", one.mae),
     score("bias", one.mae_change), // Like a bias, it has a sign.
     score("skill", one.skill),
     score("skill", one.skill_change),
     score("bias", one.bias),
+    score("pairs", one.pairs),
+    moment(one.first_issued),
+    moment(one.last_issued),
   ];
   fill(
     "versions",
