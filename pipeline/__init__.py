@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pipeline.core.facts import Forecast, Reading
     from pipeline.engine import Engine, calculate_metrics
     from pipeline.mqtt.publisher import Publisher
+    from pipeline.notebook import evaluate, evaluate_folder
     from pipeline.report.rows import score_rows
     from pipeline.settings import load_settings, parse_settings
 
@@ -19,6 +20,8 @@ _HOMES = {
     "Publisher": "mqtt.publisher",
     "Reading": "core.facts",
     "calculate_metrics": "engine",
+    "evaluate": "notebook",
+    "evaluate_folder": "notebook",
     "load_settings": "settings",
     "parse_settings": "settings",
     "score_rows": "report.rows",
@@ -29,6 +32,8 @@ __all__ = [
     "Publisher",
     "Reading",
     "calculate_metrics",
+    "evaluate",
+    "evaluate_folder",
     "load_settings",
     "parse_settings",
     "score_rows",

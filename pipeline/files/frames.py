@@ -20,6 +20,7 @@ EMPTY_PAIRS = pl.DataFrame(
     | dict.fromkeys(("issued", "time"), _TIME)
     | {"horizon": pl.Int64(), "variable": pl.String()}
     | dict.fromkeys(("forecast", "observed", "error"), _NUMBER())
+    | {"version": pl.String()}
 )
 
 
@@ -65,6 +66,7 @@ def pairs_frame(model: str, pairs: Pairs, settings: Settings) -> pl.DataFrame:
         forecast,
         observed,
         forecast - observed,
+        _texts(pairs.version[point]),
     ]
     named: dict[str, Any] = dict(zip(EMPTY_PAIRS.columns, columns, strict=True))
     levels, layers = pairs.quantiles.layers()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 from pipeline.files.progress import progress, tell
 from pipeline.files.reader import Batch, Reader
-from pipeline.files.tables import open_table
+from pipeline.files.tables import Source, open_table
 from pipeline.settings import Pairing, Settings
 
 Add = Callable[[Readings | Forecasts], Receipt[Any]]
@@ -28,7 +27,7 @@ Flags = Mapping[str, Sequence[str]]
 
 
 def load_files(
-    engine: Engine, readings: Sequence[Path], forecasts: Sequence[Path], flags: Flags
+    engine: Engine, readings: Sequence[Source], forecasts: Sequence[Source], flags: Flags
 ) -> list[str]:
     """Returns the remarks that it told. Afterwards the engine has at least one reading and one forecast."""
     taken, logs = feed(adding_to(engine), engine.settings, readings, forecasts, flags)
@@ -52,17 +51,17 @@ def adding_to(engine: Engine, oldest: int = BEGINNING) -> Add:
 def feed(
     add: Add,
     settings: Settings,
-    readings: Sequence[Path],
-    forecasts: Sequence[Path],
+    readings: Sequence[Source],
+    forecasts: Sequence[Source],
     flags: Flags,
     *,
     read_first: bool = False,
-) -> tuple[dict[Kind, int], list[tuple[Path, FileLog]]]:
+) -> tuple[dict[Kind, int], list[tuple[Source, FileLog]]]:
     """Pass every batch of the files to `add`. Returns how many values of each kind it took, and the logs.
 
     With `read_first`, a file that cannot be read is found before anything has been added.
     """
-    files: dict[Kind, Sequence[Path]] = {"reading": readings, "forecast": forecasts}
+    files: dict[Kind, Sequence[Source]] = {"reading": readings, "forecast": forecasts}
     options = {kind: ReadOptions.of(kind, settings, flags, len(paths) == 1) for kind, paths in files.items()}
     logs = [(kind, path, FileLog()) for kind, paths in files.items() for path in paths]
     for _, path, _ in logs:
@@ -88,7 +87,7 @@ def feed(
     return taken, [(path, log) for _, path, log in logs]
 
 
-def _batches(path: Path, options: ReadOptions, log: FileLog) -> Iterator[Batch]:
+def _batches(path: Source, options: ReadOptions, log: FileLog) -> Iterator[Batch]:
     try:
         with (
             open_table(path, options.encoding) as table,

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from pipeline.core.clock import Duration
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
 from pipeline.core.units import converter
+from pipeline.core.zones import Zone, zone_named
 from pipeline.files.roles import ROLES
-from pipeline.files.zones import Zone, zone_named
 from pipeline.settings import Settings
 
 _FORMS = {
@@ -73,6 +73,9 @@ class ReadOptions:
             except (ValueError, LookupError) as error:
                 raise InputError(f"--{flag.replace('_', '-')}: {error}") from None
         return cls(kind, settings, alone, **fields)
+
+
+FLAGS = [one.name for one in fields(ReadOptions)][4:]
 
 
 def _single(flag: str, text: str, settings: Settings) -> str | int:

@@ -14,11 +14,12 @@ from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.text import listing, quoted
 from pipeline.core.timestamps import LATEST, parse_step
+from pipeline.core.zones import Zone
 from pipeline.files.layout import Chunk
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 from pipeline.files.times import SHORT_DATE, Stamps, settle_date_order
-from pipeline.files.zones import TELLS_OF_ZONE, UNCLEAR_ZONE, Zone, agreed_zone, passes, to_utc, zone_in
+from pipeline.files.zones import TELLS_OF_ZONE, UNCLEAR_ZONE, agreed_zone, passes, to_utc, zone_in
 
 _DATE_PATTERN = re.compile(r"(?i)(?<![a-z])(dd?|mm?|yy(?:yy)?)[./-](dd?|mm?)[./-](dd?|yy(?:yy)?)(?![a-z])")
 _NO_YEAR = r"^\s*(\d\d?)([./-])(\d\d?)\.?(\s+\d\d?:|\s*$)"

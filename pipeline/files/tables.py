@@ -16,11 +16,14 @@ import numpy as np
 import polars as pl
 
 from pipeline.core.errors import InputError
+from pipeline.files.dataframes import FrameFile
 from pipeline.files.delimited import read_delimited
 from pipeline.files.json_rows import JSON_START, read_json
 from pipeline.files.layout import CHUNK_ROWS, Chunk, LayoutFinder
 from pipeline.files.log import FileLog
 from pipeline.files.roles import SAMPLE_ROWS, Header
+
+Source = Path | FrameFile
 
 _HEAD_BYTES = 1_000_000
 # Too little of a table is words to tell one code page from another, so the others need --encoding.
@@ -67,7 +70,7 @@ class TableFile:
 
 
 @contextmanager
-def open_table(path: Path, encoding: str | None) -> Iterator[TableFile]:
+def open_table(path: Source, encoding: str | None) -> Iterator[TableFile]:
     """A pipe, a gzip file and text that is not plain UTF-8 are read by way of a temporary copy."""
     with ExitStack() as stack:
 

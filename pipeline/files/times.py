@@ -11,7 +11,7 @@ import polars as pl
 from pipeline.core.clock import BEGINNING, DAY, SECOND
 from pipeline.core.errors import InputError
 from pipeline.core.timestamps import LATEST, UNIX_UNITS
-from pipeline.files.zones import zone_named
+from pipeline.core.zones import zone_named
 
 SHORT_DATE = r"^\s*(?:[A-Za-z]{3},? )?(\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d?))(?:\D|$)"
 """A date that does not show which number is the day."""

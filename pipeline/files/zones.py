@@ -3,17 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
 
 from pipeline.core.arrays import Bools, Ints
-from pipeline.core.clock import DAY, HOUR, MINUTE, SECOND, wall_time
+from pipeline.core.clock import DAY, HOUR, SECOND, wall_time
 from pipeline.core.errors import InputError
-
-Zone = str | int
-"""A name such as Europe/Berlin, or a fixed offset from UTC."""
+from pipeline.core.zones import Zone, zone_named
 
 ZONE = re.compile(
     r"(?i:(?<![a-z])(?:UTC|GMT)(?!.?offset)|utc\b)(?: ?[+-]\d\d?(?::?\d\d)?)?|[+-]\d\d:\d\d|"
@@ -32,18 +29,6 @@ _SPELLED_OUT = re.compile(
 )
 _STANDARD_HOURS = {"atlantic": -4, "eastern": -5, "central": -6, "mountain": -7, "pacific": -8, "alaska": -9}
 _STANDARD_HOURS |= {"british": 0, "western european": 0, "central european": 1, "eastern european": 2}
-
-
-def zone_named(text: str) -> Zone | None:
-    """
-    >>> [zone_named(text) for text in ("Europe/Berlin", "utc", "GMT-07:00", "+0530", "Mars")]
-    ['Europe/Berlin', 0, -25200000, 19800000, None]
-    """
-    if text.upper() in ("UTC", "GMT", "Z"):
-        return 0
-    if offset := re.fullmatch(r"(?i:UTC|GMT)? ?([+-])([01]?\d)(?::?([0-5]\d))?", text):
-        return int(f"{offset[1]}1") * (int(offset[2]) * HOUR + int(offset[3] or 0) * MINUTE)
-    return text if text in available_timezones() else None
 
 
 def zone_in(text: str) -> Zone | None:

@@ -147,7 +147,7 @@ class ScoreQuery:
         while first < len(labels):
             stop = len(labels) if self.by in _CYCLES else first + _SLICES_AT_ONCE
             # Where clocks go back across midnight, a date comes twice. Its parts must stay together.
-            while not set(labels[stop : stop + 2]).isdisjoint(labels[stop - 2 : stop]):
+            while not set(labels[stop : stop + 2]).isdisjoint(labels[first:stop]):
                 stop += 1
             yield Slices(bounds[first : stop + 1], labels[first:stop])
             first = stop

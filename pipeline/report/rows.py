@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ _WHOLE = {score.name for score in SCORES if score.is_count} | {
     *EVENT_COUNTS,
 }
 _PIECE = 10_000
+
+
+class Columns(NamedTuple):
+    """Rows, turned on their side."""
+
+    labels: dict[str, list[Any]]
+    scores: dict[str, Floats]
+    """NaN is undefined. Those of events are under the headings of `event_columns`."""
 
 
 def label_keys(by: str | None = None) -> list[str]:
@@ -87,6 +95,11 @@ class Rows:
                     yield from self._build(report, tables, index[:, start : start + _PIECE])
             offset -= size
 
+    def columns(self) -> Iterator[Columns]:
+        """Report by report."""
+        for report, tables in self._sections:
+            yield self._columns(report, tables, self._index(tables))
+
     def _exists(self, table: Table) -> Ints:
         exists: Ints = np.vstack([table.scores["due"] > 0, np.ones(len(table), bool)]) & self._wanted[:, None]
         return exists
@@ -106,27 +119,43 @@ class Rows:
         # Summaries come before horizons among the tables, so a stable sort by sensor is enough.
         return index[:3, index[3].argsort(kind="stable")]
 
-    def _build(self, report: Report, tables: Sequence[Table], index: Ints) -> list[Row]:
-        rows: list[Row] = [{}] * index.shape[1]
-        keys = [*label_keys(self._by), *SCORE_NAMES, *(["events"] if tables[0].events else [])]
+    def _columns(self, report: Report, tables: Sequence[Table], index: Ints) -> Columns:
+        size = index.shape[1]
+        labels = {key: np.full(size, None) for key in label_keys(self._by)}
+        scores = {key: np.full(size, np.nan) for key in [*SCORE_NAMES, *event_columns(tables[0].events)]}
+        labels["model"][:], labels["window"][:] = report.model, report.window
+        labels["variable"] = np.array(self._variables, object)[index[1]]
+        if self._by:
+            labels[self._by][:] = report.slice
         for number, places in groups(index[0]):
             table, variable, column = tables[number], index[1, places], index[2, places]
-            nothing = [None] * len(places)
-            horizon = nothing if table.horizon is None else table.horizon[column].tolist()
-            columns = [
-                [report.model] * len(places),
-                table.sensor[column].tolist() if table.sensor else nothing,
-                horizon,
-                [number and _seconds(number * report.step) for number in horizon],
-                [report.window] * len(places),
-                *([[report.slice] * len(places)] if self._by else []),
-                [self._variables[number] for number in variable.tolist()],
-                *(_plain(name, _score_column(table, name, variable, column)) for name in SCORE_NAMES),
-                *([_events_column(table, variable, column)] if table.events else []),
-            ]
-            for place, values in zip(places.tolist(), zip(*columns, strict=True), strict=True):
-                rows[place] = dict(zip(keys, values, strict=True))
-        return rows
+            if table.sensor:
+                labels["sensor"][places] = np.array(table.sensor.texts, object)[table.sensor.codes[column]]
+            if table.horizon is not None:
+                labels["horizon"][places] = horizons = table.horizon[column].tolist()
+                leads = [_seconds(horizon * report.step) for horizon in horizons]
+                labels["lead_seconds"][places] = np.array(leads, object)
+            for name in SCORE_NAMES:
+                scores[name][places] = _score_column(table, name, variable, column)
+            for heading, (name, score) in event_columns(table.events).items():
+                event = table.events[name]
+                scores[heading][places] = np.where(
+                    variable == event.variable, event.scores[score][column], np.nan
+                )
+        return Columns({key: values.tolist() for key, values in labels.items()}, scores)
+
+    def _build(self, report: Report, tables: Sequence[Table], index: Ints) -> list[Row]:
+        labels, scores = self._columns(report, tables, index)
+        plain = labels | {name: _plain(name, scores[name]) for name in SCORE_NAMES}
+        if events := tables[0].events:
+            plain["events"] = [{} for _ in index[0]]
+        for name, event in events.items():
+            places = np.flatnonzero(index[1] == event.variable)
+            columns = [_plain(score, scores[f"{name}_{score}"][places]) for score in EVENT_HELP]
+            for place, *values in zip(places.tolist(), *columns, strict=True):
+                plain["events"][place][name] = dict(zip(EVENT_HELP, values, strict=True))
+        keys = list(plain)
+        return [dict(zip(keys, values, strict=True)) for values in zip(*plain.values(), strict=True)]
 
 
 def _score_column(table: Table, name: str, variable: Ints, column: Ints) -> Floats:
@@ -137,16 +166,6 @@ def _score_column(table: Table, name: str, variable: Ints, column: Ints) -> Floa
     if name in table.averages:
         values[is_average] = table.averages[name][column[is_average]]
     return values
-
-
-def _events_column(table: Table, variable: Ints, column: Ints) -> list[Row]:
-    cells: list[Row] = [{} for _ in column]
-    for name, event in table.events.items():
-        places = np.flatnonzero(variable == event.variable)
-        scores = [_plain(score, values[column[places]]) for score, values in event.scores.items()]
-        for place, *values in zip(places.tolist(), *scores, strict=True):
-            cells[place][name] = dict(zip(event.scores, values, strict=True))
-    return cells
 
 
 def _plain(name: str, values: Floats) -> list[Any]:

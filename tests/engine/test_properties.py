@@ -27,7 +27,10 @@ def _small_pages(monkeypatch):
 def random_settings(rng):
     methods = [{"method": method} for method in ("nearest", "previous", "mean")] + [{"tolerance": "45m"}]
     models = {"a": {"parameters": 3, "features": 2}, "b": {"pairing": rng.choice([None, *methods])}}
-    return parse_settings({"windows": ["5h", "60h"], "pairing": rng.choice(methods), "models": models})
+    settings = {"windows": ["5h", "60h"], "pairing": rng.choice(methods), "models": models}
+    # The limit of `cold` is a value that readings and forecasts often have.
+    events = {"cold": {"variable": "temperature", "below": 20}, "damp": {"variable": "humidity", "above": 40}}
+    return parse_settings(settings | {"events": rng.choice([{}, events, events])})
 
 
 def random_history(rng, ticks, sensors=("attic", "freezer")):

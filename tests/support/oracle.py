@@ -12,21 +12,25 @@ from tests.support.corrected import corrected
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 KEY = ("model", "sensor", "horizon", "window", "variable")
-COUNTS = ("due", "pairs", "nonfinite", "late", "crossed")
+COUNTS = ("due", "pairs", "nonfinite", "late", "crossed", "hits", "misses", "false_alarms")
 REDUCERS = dict.fromkeys(COUNTS, sum) | {"max_error": max}
 
 
-def expected_rows(facts, settings, now, windows=None, pairings=None):
-    """{(model, sensor, horizon, window, variable): {score: value}}, without the undefined scores."""
+def expected_rows(facts, settings, now, windows=None, pairings=None, slice_of=None):
+    """{(model, sensor, horizon, window, variable): {score: value}}, without the undefined scores.
+
+    `slice_of(issued, valid, version)` stands in for the windows: it lists the slices that a point is in.
+    """
     facts = corrected(facts, settings.corrections) if settings.corrections else facts
     readings, points, steps = _collect(facts, settings)
     cells = defaultdict(lambda: defaultdict(list))
-    for (model, sensor, variable, issued, valid), (value, quantiles, late) in points.items():
+    for (model, sensor, variable, issued, valid), (value, quantiles, late, version) in points.items():
         inside = [
             window.text if window else "all"
             for window in windows or settings.windows
             if window is None or now - window < valid <= now
         ]
+        inside = slice_of(issued, valid, version) if slice_of else inside
         if not inside:
             continue
         step = settings.model(model).step or steps[model]
@@ -52,7 +56,11 @@ def expected_rows(facts, settings, now, windows=None, pairings=None):
         key: _scores(by_sensor, settings.variables[key[4]].threshold, settings.model(key[0]))
         for key, by_sensor in cells.items()
     }
+    for key, by_sensor in cells.items():
+        rows[key] |= _event_counts(by_sensor, key[4], settings)
     rows |= _summaries(rows)
+    for row in rows.values():
+        row |= _event_rates(row, settings)
     return rows | _averages(rows)
 
 
@@ -61,8 +69,8 @@ def as_expected(rows):
     return {
         tuple(row[key] for key in KEY): {
             name: value
-            for name, value in row.items()
-            if value is not None and name not in (*KEY, "lead_seconds")
+            for name, value in [*row.items(), *_flat_events(row)]
+            if value is not None and name not in (*KEY, "lead_seconds", "events")
         }
         for row in rows
     }
@@ -86,6 +94,10 @@ def assert_same(rows, expected):
             assert abs(row[name] - value) <= 1e-9 * scale, (key, name, row[name], value)
 
 
+def _flat_events(row):
+    return [(f"{event}.{name}", x) for event, own in row.get("events", {}).items() for name, x in own.items()]
+
+
 def _collect(facts, settings):
     first, points, forecasts = {}, {}, defaultdict(lambda: (set(), set()))
     for fact in facts:
@@ -101,7 +113,7 @@ def _collect(facts, settings):
                 if value is not None and valid > fact.issued and key not in points:
                     bands = (fact.quantiles or {}).get(variable, {})
                     quantiles = {q: row[index] for q, row in bands.items() if row[index] is not None}
-                    points[key] = value, quantiles, valid <= fact.late_before
+                    points[key] = value, quantiles, valid <= fact.late_before, fact.version
                     times, declared = forecasts[fact.model, fact.sensor, fact.issued]
                     times.add(valid)
                     declared.update([fact.step] if fact.step else [])
@@ -206,6 +218,39 @@ def _scores(by_sensor, threshold, model):
     return scores | _quantile_scores([(p["observed"], sorted(p["quantiles"].items())) for p in pairs])
 
 
+def _event_counts(by_sensor, variable, settings):
+    points = [point for points in by_sensor.values() for point in points]
+    pairs = [
+        (p["forecast"], p["observed"])
+        for p in points
+        if p["observed"] is not None and abs(p["forecast"]) <= 1e100
+    ]
+    counts = {}
+    for name, event in settings.events.items():
+        if event.variable == variable:
+            seen = Counter(
+                tuple(x > event.above if event.below is None else x < event.below for x in pair)
+                for pair in pairs
+            )
+            counts[f"{name}.hits"] = seen[True, True]
+            counts[f"{name}.misses"] = seen[False, True]
+            counts[f"{name}.false_alarms"] = seen[True, False]
+    return counts
+
+
+def _event_rates(row, settings):
+    rates = {}
+    for name in settings.events:
+        hits, misses, false_alarms = (
+            row.get(f"{name}.{key}", 0) for key in ("hits", "misses", "false_alarms")
+        )
+        if hits + misses:
+            rates[f"{name}.hit_rate"] = hits / (hits + misses)
+        if hits + false_alarms:
+            rates[f"{name}.false_alarm_ratio"] = false_alarms / (hits + false_alarms)
+    return rates
+
+
 def _quantile_scores(cases):
     scores = {}
     losses = [
@@ -231,7 +276,9 @@ def _summaries(rows):
     summaries = {}
     for key, horizons in by_horizon.items():
         summaries[key] = summary = {
-            name: REDUCERS.get(name, fmean)([row[name] for row in horizons.values() if name in row])
+            name: REDUCERS.get(name.rpartition(".")[2], fmean)(
+                [row[name] for row in horizons.values() if name in row]
+            )
             for name in {name for row in horizons.values() for name in row}
         }
         if any(abs(row.get("skill", 1)) < 1e-12 for row in horizons.values()):
