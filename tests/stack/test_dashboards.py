@@ -91,6 +91,7 @@ def prometheus(tmp_path_factory):
             "readings": [{"topic": "sensors"}],
             "forecasts": [{"topic": "forecasts"}, {"url": url}],
             "variables": {"co2": {"unit": "ppm", "threshold": 50}},
+            "events": {"cold": {"variable": "temperature", "below": 19.5}},
             "models": {MODEL: {"parameters": 5, "features": 2, "accuracy_floor": 1}},
         }
         service.configure(**settings, champion="champion", windows=["10d", "36h"])

@@ -24,6 +24,7 @@ from config.grafana.generate.shared import (
     alerts,
     by_horizon,
     columns,
+    events,
     gauge,
     headline,
 )
@@ -96,6 +97,8 @@ def overview():
         tiles("Error rate", HELP["error_rate"], f"forecast_fleet_error_rate{{{model}, $window}}", SHARE, 3),
         row("By horizon"),
         *by_horizon("fleet_", now),
+        row("Were the events caught?"),
+        events("fleet_", f"{model}, $window"),
         row("Is it worth running?"),
         tiles(
             "Skilful lead times",

@@ -1,6 +1,7 @@
 """The Sensor dashboard."""
 
 from config.grafana.generate.parts import SHARE, dashboard, detail, lines, picker, table, tiles, words
+from config.grafana.generate.shared import events
 from config.grafana.generate.shared import (
     HELP,
     MODEL,
@@ -62,6 +63,7 @@ def sensor():
             max=1,
         ),
         *by_horizon("", now),
+        events("", "$model, $sensor, $window"),
         table(
             "Every score by horizon (errors in $unit)",
             "mse and the variances are in the unit squared. A score that is undefined is left empty.",

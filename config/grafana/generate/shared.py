@@ -4,7 +4,7 @@ Grafana cannot take a unit from a picker, so a score in the variable's unit name
 """
 
 from config.grafana.generate.parts import NUMBER, SHARE, bars, colours, marks, picker, table, tiles
-from pipeline.engine import DERIVED_HELP, SCORES
+from pipeline.engine import DERIVED_HELP, EVENT_COUNTS, EVENT_HELP, SCORES
 
 HELP = {score.name: score.help for score in SCORES} | DERIVED_HELP
 POWER = {score.name: score.unit_power for score in SCORES}
@@ -90,6 +90,19 @@ def by_horizon(prefix, labels):
             width=12,
         ),
     ]
+
+
+def events(prefix, labels):
+    """Of every variable, since each event has its own."""
+    each = {
+        score.replace("_", " "): (
+            gauge(f"{prefix}event_", score, labels),
+            {"unit": NUMBER if score in EVENT_COUNTS else SHARE},
+        )
+        for score in EVENT_HELP
+    }
+    text = " ".join(f"{score.replace('_', ' ')}: {text}" for score, text in EVENT_HELP.items())
+    return table("Events", f"Empty unless the settings name events. {text}", ["event", "variable"], each, 24)
 
 
 def alerts(labels, keys, width=12):
