@@ -1,4 +1,4 @@
-"""Questions to the history, through `report` and the running service. `--small` is a quick trial of the code."""
+"""Questions to the history, through `report` and the running service. `--small` only tries the code."""
 
 import json
 import sys
@@ -12,13 +12,13 @@ from pipeline.core.clock import DAY, format_time
 from tests.support.service import command
 
 ZONE = "Europe/Berlin"
-RELEASE_SECONDS = 30
-"""By then the service has let go of the pages that a query read."""
 
 
 def check_total(rows, fleet, days):
     """Every point of the period is in exactly one slice."""
-    summaries = [row for row in rows if (row["sensor"], row["horizon"], row["variable"]) == (None, None, "temperature")]
+    summaries = [
+        row for row in rows if (row["sensor"], row["horizon"], row["variable"]) == (None, None, "temperature")
+    ]
     assert sum(row["due"] for row in summaries) == days * DAY // fleet.step * fleet.steps * fleet.sensors
 
 
@@ -41,7 +41,11 @@ def by_month(days):
             check_total(json.loads(result.stdout)["scores"], fleet, days)
 
         return [
-            [f"{days} days by month, ten sensors: {way}", f"{seconds(ask, 1):.2f} s, then {seconds(ask):.2f} s", "1 s"]
+            [
+                f"{days} days by month, ten sensors: {way}",
+                f"{seconds(ask, 1):.2f} s, then {seconds(ask):.2f} s",
+                "1 s",
+            ]
             for way, ask in (("`report`", as_command), ("`/api/scores`", over_http))
         ]
 
@@ -60,22 +64,23 @@ def by_hour(sensors, days):
             check_total(rows, fleet, days)
 
         def settled_memory():
-            time.sleep(RELEASE_SECONDS)
             wait_until_idle(service.process, 1)
             return resident_bytes(service.process)
 
         quiet = max(scrape() for _ in range(5))
         before = settled_memory()
-        alone = max(seconds(lambda ago=ago: ask(ago), 1) for ago in (1, 2))
+        first, after_one = seconds(lambda: ask(1), 1), settled_memory()
+        alone = max(first, seconds(lambda: ask(2), 1))
         asking, scrapes = background.submit(ask, 3), [scrape()]
         while not asking.done():
             scrapes.append(scrape())
         asking.result()
         after = settled_memory()
+    left = f"{(after_one - before) / 1e6:+.0f} MB; {(after - before) / 1e6:+.0f} MB, of {before / 1e6:.0f}"
     return [
         [f"{days} days by hour, {sensors:,} sensors", f"{alone:.1f} s", "10 s"],
         ["The slowest scrape meanwhile", f"{max(scrapes):.2f} s", f"{quiet:.2f} s, as without"],
-        ["Memory left after three such queries", f"{(after - before) / 1e6:+.0f} MB of {before / 1e6:.0f}", "none"],
+        ["Resident memory after one such query; after three", left, "no growth"],
     ]
 
 

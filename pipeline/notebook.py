@@ -13,6 +13,7 @@ from pipeline.core.clock import BEGINNING
 from pipeline.core.work import finish
 from pipeline.engine import Engine, Report
 from pipeline.files.dataframes import FrameFile, from_pandas, is_pandas, scores_frame, to_pandas
+from pipeline.files.folder import open_folder
 from pipeline.files.load import load_files
 from pipeline.files.options import FLAGS
 from pipeline.files.progress import tell
@@ -63,9 +64,8 @@ def evaluate(
     counts = PairCounts()
     scores = _scores(engine, query, counts.add)
     diagnoses = [for_files(one) for one in Insights(engine).diagnoses(engine.newest_reading or BEGINNING)]
-    remark_on(engine, counts, diagnoses)
-    for diagnosis in diagnoses:
-        tell(diagnosis.message)
+    for remark in [*remark_on(engine, counts, diagnoses), *(one.message for one in diagnoses)]:
+        tell(remark)
     return to_pandas(scores) if any(map(is_pandas, [*readings, *forecasts])) else scores
 
 
@@ -82,15 +82,13 @@ def evaluate_folder(
     frame: Literal["polars", "pandas"] = "polars",
 ) -> Any:
     """Score the history in a data folder, as the `report` command does. The service may keep running."""
-    from pipeline.loader import open_history
-
     if frame not in ("polars", "pandas"):
         raise ValueError(f"frame must be polars or pandas, not {frame!r}")
     chosen = copy(_settings(settings))
     chosen.data_dir = Path(data_dir).expanduser() if data_dir else chosen.data_dir
     query = ScoreQuery.parse(chosen, _time(start), _time(end), by, timezone, _texts(model), _texts(sensor))
-    with open_history(chosen) as history:
-        scores = _scores(history.engine, query.until(BEGINNING if history.now is None else history.now))
+    with open_folder(chosen) as (engine, now):
+        scores = _scores(engine, query.until(now))
     return to_pandas(scores) if frame == "pandas" else scores
 
 

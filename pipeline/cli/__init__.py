@@ -5,7 +5,18 @@ import sys
 
 import click
 
-from pipeline.cli import backup, check_config, demo, evaluate, export, import_files, inspect, prune, run
+from pipeline.cli import (
+    backup,
+    check_config,
+    demo,
+    evaluate,
+    export,
+    import_files,
+    inspect,
+    prune,
+    report,
+    run,
+)
 from pipeline.core.errors import MonitorError
 
 
@@ -20,6 +31,7 @@ commands.add_command(demo.demo)
 commands.add_command(backup.backup)
 commands.add_command(check_config.check_config)
 commands.add_command(evaluate.evaluate)
+commands.add_command(report.report)
 commands.add_command(import_files.import_files)
 commands.add_command(export.export)
 commands.add_command(prune.prune)

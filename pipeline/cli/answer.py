@@ -193,14 +193,8 @@ class _JsonWriter:
 
 
 def _is_expected(engine: Engine, model: str, query: ScoreQuery) -> bool:
-    """Whether a model is active at the chosen sensors, and had begun by the end of the period."""
-    for shard in engine.forecast_shards(model, query.sensors):
-        active = shard.series().active
-        if query.sensors:
-            active = active & shard.sensors.slots_of(list(query.sensors))
-        if active.any() and shard.points.extent(BEGINNING, query.end):
-            return True
-    return False
+    """Whether a model was still active at the chosen sensors when the period began."""
+    return any(engine.pairs(model, query.start - engine.settings.active_period, query.start, query.sensors))
 
 
 def _within(query: ScoreQuery, findings: Findings) -> Findings:

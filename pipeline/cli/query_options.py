@@ -40,7 +40,7 @@ def period(command: Function) -> Function:
 timezone = click.option(
     "--timezone",
     metavar="ZONE",
-    help="For the period and the slices, as in Europe/Berlin.  [default: the setting]",
+    help="For slices, and times that state none, as in Europe/Berlin.  [default: the setting]",
 )
 
 

@@ -189,7 +189,9 @@ def test_the_service_scores_imported_data_and_export_sees_what_it_has_just_recei
         service.wait_for_messages(1)
         assert service.scores()["scores"][0]["mae"] == 1.5
         pairs = cli("export", "pairs", "-c", service.config).stdout.splitlines()
-    assert pairs[1:] == [f"past,a,{format_time(hour)},{format_time(hour + HOUR)},1,temperature,22.0,20.5,1.5"]
+    assert pairs[1:] == [
+        f"past,a,{format_time(hour)},{format_time(hour + HOUR)},1,temperature,22.0,20.5,1.5,"
+    ]
 
 
 @pytest.mark.parametrize("name", ["pairs.xlsx", "pairs.JSON", "pairs.csv.gz"])

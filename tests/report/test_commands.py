@@ -191,3 +191,16 @@ def test_model_chooses_among_files_and_does_not_merge_them(cli, tmp_path):
     files = "--readings", readings, "--forecasts", tmp_path / "arima.csv", tmp_path / "lstm.csv"
     rows = json.loads(cli("evaluate", *files, "--model", "lstm", "--format", "json").stdout)["scores"]
     assert_answers(rows, FACTS, parse_settings({}), end=END, keep=lambda key: key[0] == "lstm")
+
+
+def test_pairs_are_exported_for_a_period_with_their_versions(cli, tmp_path):
+    data = "--data-dir", tmp_path / "data"
+    assert cli("import", *data, "--clock", "event", *as_flags(FACTS, tmp_path)).status == 0
+    period = "--from", "2025-11-01", "--to", "2025-11-02", "--timezone", ZONE
+    pairs = pl.read_csv(io.StringIO(cli("export", "pairs", *data, *period).stdout), infer_schema=False)
+    rows = json.loads(cli("report", *data, *period, "--by", "version", "--format", "json").stdout)["scores"]
+    summaries = [row for row in rows if (row["sensor"], row["horizon"]) == (None, None) and row["variable"]]
+    assert len(summaries) == 6
+    assert set(pairs.group_by("model", "version", "variable").len().rows()) == {
+        (row["model"], row["version"], row["variable"], row["pairs"]) for row in summaries
+    }

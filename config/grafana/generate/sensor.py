@@ -1,7 +1,6 @@
 """The Sensor dashboard."""
 
 from config.grafana.generate.parts import SHARE, dashboard, detail, lines, picker, table, tiles, words
-from config.grafana.generate.shared import events
 from config.grafana.generate.shared import (
     HELP,
     MODEL,
@@ -11,6 +10,7 @@ from config.grafana.generate.shared import (
     alerts,
     by_horizon,
     columns,
+    events,
     gauge,
     headline,
 )

@@ -1,0 +1,19 @@
+"""Opens the data folder to be scored, and tells on standard error what cannot be."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pipeline.core.clock import BEGINNING
+from pipeline.engine import Engine
+from pipeline.files.progress import tell
+from pipeline.loader import open_history
+from pipeline.settings import Settings
+
+
+@contextmanager
+def open_folder(settings: Settings) -> Iterator[tuple[Engine, int]]:
+    """An engine on a snapshot of the history, and the present."""
+    with open_history(settings, tell) as loader:
+        for misfit in loader.misfits:
+            tell(f"the stored {misfit} is not scored; use settings that have this variable")
+        yield loader.engine, BEGINNING if loader.now is None else loader.now
