@@ -45,7 +45,7 @@ _OTHER_QUANTITY = (
 """Anywhere in a name, these make it another quantity."""
 _QUALIFIER = (
     "min|max|minimum|maximum|hi|high|lo|low|lower|upper|abs|std|target|threshold|alarm|trend|index|offset|"
-    "error|flag|quality|qc|units?|scale|color|colour|battery|signal|pressure|point|like"
+    "error|flag|quality|qc|units?|uom|scale|color|colour|battery|signal|pressure|point|like"
 )
 """These do so only after the variable's word or just before it: `lower_bedroom_temperature` is a room's."""
 _SIDE = "in|out|indoor|outdoor|inside|outside|daily"

@@ -8,7 +8,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ def _find_header(top: Sequence[str], finder: LayoutFinder) -> _Top:
             continue
         columns = zip_longest(cells, below, *islice(rows, SAMPLE_ROWS), fillvalue="")
         samples = [list(filter(None, map(str.strip, column[1:]))) for column in columns]
-        above = [row for row in csv.reader(top[:number], delimiter=separator) if any(row)]
+        above = [row for row in csv.reader(top[:number], delimiter=separator) if "".join(row).strip()]
         for headings in filter(None, (cells, _under_groups(above[-1] if above else [], cells))):
             try:
                 layout = finder.find(Header(headings, samples, _statements(above)))
@@ -123,18 +123,19 @@ def _under_groups(above: Sequence[str], cells: Sequence[str]) -> list[str]:
     groups = pl.Series(above).replace("", None).forward_fill().fill_null("")
     counts = Counter(cells)
     shared = {group for group, cell in zip(groups, cells, strict=True) if counts[cell] > 1}
-    is_merged = list(groups) != above
-    return [
-        f"{group.strip()} {cell}" if cell and (group in shared or not is_merged) else cell or own
-        for group, own, cell in zip(groups, above, cells, strict=True)
-    ]
+    is_merged = any(group in shared and not own for group, own in zip(groups, above, strict=True) if group)
+    tops = [group * (group in shared) for group in groups] if is_merged else above
+    return [f"{top} {cell}" if cell else own for top, own, cell in zip(tops, above, cells, strict=True)]
 
 
 def _statements(rows: Sequence[Sequence[str]]) -> list[str]:
     """The rows above the headings as lines. A row of keys over a row of values is a line for each key."""
-    if len(rows) == 2 and len(rows[0]) == len(rows[1]) and all(rows[0][:3]) and len(rows[0]) > 2:
-        return [f"{key}: {value}" for key, value in zip(*rows, strict=True)]
-    return [", ".join(row).strip(", ") for row in rows]
+    lines = [", ".join(row).strip(", ") for row in rows]
+    for at, (keys, values) in enumerate(pairwise(rows)):
+        if 2 < len(keys) == len(values) and all(map(str.isidentifier, keys[:3])):
+            lines[at] = lines[at + 1] = ""
+            lines += [f"{key}: {value.strip()}" for key, value in zip(keys, values, strict=True)]
+    return lines
 
 
 def _whole_rows(file: IO[bytes], start: int) -> bytes:

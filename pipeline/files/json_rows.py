@@ -24,6 +24,7 @@ from pipeline.files.log import FileLog
 from pipeline.files.roles import SAMPLE_ROWS, Header
 
 Row = dict[str, Any]
+Items = Iterator[tuple[int, Any]]
 
 _ASIDE = r"(?://|#|```).*"
 """A comment, or the fence of Markdown."""
@@ -40,10 +41,8 @@ def read_json(file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Iterator[C
     start = file.tell()
     first = next((line.strip() for line in file if line.lstrip()[:1] in (b"{", b"[")), b"")
     file.seek(start)
-    if first.startswith(b"{") and first.endswith(b"}"):
-        items = _lines(map(bytes.decode, file), log)
-    else:
-        items = _items(file.read().decode())
+    is_lines = first.startswith(b"{") and first.endswith(b"}")
+    items = _lines(map(bytes.decode, file), log) if is_lines else _items(file.read().decode())
     keys: dict[str, None] = {}
     for lines, rows in _in_chunks(items, finder, log):
         keys |= dict.fromkeys(chain.from_iterable(rows))
@@ -57,18 +56,13 @@ def read_json(file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Iterator[C
         size = _MOST_CELLS // len(layout.used)
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
-            cells = {
-                str(at): _column(part, names[at], NO_VALUE if at in points else None) for at in layout.kept
-            }
+            cells = {str(at): _column(part, names[at], null_is_due=at in points) for at in layout.kept}
             yield Chunk(layout, pl.DataFrame(cells), np.array(lines[start : start + size]))
 
 
-def _in_chunks(
-    items: Iterator[tuple[int, Any]], finder: LayoutFinder, log: FileLog
-) -> Iterator[tuple[list[int], list[Row]]]:
+def _in_chunks(items: Items, finder: LayoutFinder, log: FileLog) -> Iterator[tuple[list[int], list[Row]]]:
     """Two lists and not one of pairs, which the garbage collector would go through again and again."""
-    lines: list[int] = []
-    rows: list[Row] = []
+    lines, rows = list[int](), list[Row]()
     for line, item in items:
         if type(item) is dict and "step" not in item and _NESTED.isdisjoint(map(type, item.values())):
             lines.append(line)
@@ -83,7 +77,7 @@ def _in_chunks(
         yield lines, rows
 
 
-def _lines(text: Iterator[str], log: FileLog) -> Iterator[tuple[int, Any]]:
+def _lines(text: Iterator[str], log: FileLog) -> Items:
     decode = msgspec.json.Decoder().decode
     for number, line in enumerate(text, 1):
         try:
@@ -97,7 +91,7 @@ def _lines(text: Iterator[str], log: FileLog) -> Iterator[tuple[int, Any]]:
                     log.drop(Reason.MALFORMED, np.array([number]), "not JSON")
 
 
-def _items(text: str) -> Iterator[tuple[int, Any]]:
+def _items(text: str) -> Items:
     """One by one, so that each has its line and a long list is never held as objects."""
     decode, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
     while (gap := _BETWEEN_ITEMS.match(text, end)) and gap.end() < len(text):
@@ -152,10 +146,10 @@ def _rows_of(item: Any, finder: LayoutFinder, drop: Callable[..., None], depth: 
     return rows
 
 
-def _column(rows: list[Row], key: str, null: float | None) -> pl.Series:
+def _column(rows: list[Row], key: str, null_is_due: bool) -> pl.Series:
     cells = [row.get(key) for row in rows]
-    if null and None in cells:
-        cells = [null if cell is None and key in row else cell for cell, row in zip(cells, rows, strict=True)]
+    if null_is_due and None in cells:
+        cells = [NO_VALUE if row.get(key, 0) is None else row.get(key) for row in rows]
     kinds = set(map(type, cells)) - {type(None)}
     if len(kinds) != 1 or (kind := kinds.pop()) not in _TYPES:
         cells, kind = [None if cell is None else str(cell) for cell in cells], str

@@ -21,12 +21,10 @@ from pipeline.files.roles import squash
 _TAGS = re.compile(r"([^{}]*)\{([^{}]*)\}")
 _TAG_VALUE = re.compile(r'[=:] ?"?([^",]*)')
 _SUFFIX = re.compile(
-    r"(?i)(?:(?:^q?|[_ -]q-?)(?P<share>0?\.\d+)|(?:^|[_ -])(?:[qp]-?(?P<percent>\d\d|5|[1-9]\d?\.\d+)|"
+    r"(?i)(?:(?:^q?|[_ -]q-?)(?P<share>0?[.,]\d+)|(?:^|[_ -])(?:[qp]-?(?P<percent>\d\d|5|[1-9]\d?\.\d+)|"
     r"(?P<member>(?:member|ens)_?\d+)|previous_day(?P<days>\d\d?)))(?= ?[(\[]|$)"
 )
-_LEGEND_UNIT = re.compile(
-    r"(?i)(?:(0[.,]0*1|1/10+) ?)?(?:[a-z]+ )?(celsius|fahrenheit|kelvin|°[CF]|%|\b[CFK](?=\)))"
-)
+_LEGEND_UNIT = re.compile(r"(?i)(0[.,]0*1|1/10+)? ?(?:[a-z]+ )?(celsius|fahrenheit|kelvin|%|\b[CFK](?=\)))")
 _OUTSIDE = re.compile(r"(?i)out(?:side|door)?")
 _CHANNEL = re.compile(r"(?i)(?:ch|chan|channel)\W*\d+|in(?:side|door)?|out(?:side|door)?|")
 """What a logger calls one of its inputs. It is the name of no place."""
@@ -53,6 +51,10 @@ class Label(NamedTuple):
     """1 if --column named a word in it, 2 if all of it; -1 if only a unit tells the variable."""
     is_average: bool = False
 
+    def __str__(self) -> str:
+        details = f" in {self.unit}" * bool(self.unit) + f" of {quoted(self.sensor)}" * bool(self.sensor)
+        return f"{quoted(self.text)} as {self.variable}{details}"
+
 
 def split_suffix(text: str) -> tuple[str, Suffix]:
     """
@@ -61,8 +63,8 @@ def split_suffix(text: str) -> tuple[str, Suffix]:
     """
     if not (found := _SUFFIX.search(text)):
         return text, Suffix()
-    level = float(found["share"] or 0) or round(float(found["percent"] or 0) / 100, 10) or None
-    suffix = Suffix(level, found["member"] or "", int(found["days"] or 0) * DAY)
+    level = float((found["share"] or "0").replace(",", ".")) + round(float(found["percent"] or 0) / 100, 10)
+    suffix = Suffix(level or None, found["member"] or "", int(found["days"] or 0) * DAY)
     return (text[: found.start()] + text[found.end() :] if any(suffix) else text), suffix
 
 
@@ -80,7 +82,7 @@ class LabelReader:
         if tagged := _TAGS.fullmatch(name):  # as Grafana names a series
             name = "_".join([*_TAG_VALUE.findall(tagged[2]), tagged[1]])
         # An agency explains its codes above the headings: `T = Temperature (in 0.1 degrees Celsius)`.
-        legends = (re.match(rf"\W*{re.escape(text)}(?:\s*=|\s+:|\s\s)(.{{12,300}})", x) for x in preamble)
+        legends = (re.match(rf"(?i)\W*{re.escape(text)}(?:\s*=|\s+:|\s\s)(.{{12,300}})", x) for x in preamble)
         if len(text) < 8 and (legend := next(filter(None, legends), None)):
             unit = _LEGEND_UNIT.search(legend[1])
             name = legend[1].partition("(")[0].strip(" :") + (f" ({unit[1] or ''} {unit[2]})" if unit else "")
@@ -129,16 +131,13 @@ class LabelReader:
 
         first, *others = sorted(rivals, key=distance)
         tied = [label for label in others if distance(label) == distance(first)]
-        elsewhere = [
-            x for x in others if x.sensor != first.sensor and (x in tied or not _CHANNEL.fullmatch(x.sensor))
-        ]
-        if unsettled := (elsewhere if first.sensor else []) or ([] if has_sensor and are_rows else tied):
-            flag = shlex.quote(f"{first.variable}={first.text}")
-            raise InputError(
-                f"both {first.text!r} and {unsettled[0].text!r} could be the {first.variable}; "
-                f"choose one, as with --column {flag}"
-            )
-        return [first, *tied]
+        # Nothing chooses between two places, or between two equal columns.
+        named = [x for x in others if first.sensor not in ("", x.sensor) and not _CHANNEL.fullmatch(x.sensor)]
+        equals = [x for x in tied if x.sensor != first.sensor or not (has_sensor and are_rows)]
+        if first.rank < 2 and (unsettled := named + equals):
+            remedy = f"choose one, as with --column {shlex.quote(f'{first.variable}={first.text}')}"
+            raise InputError(f"{listing([first.text, unsettled[0].text])} could both be meant; {remedy}")
+        return [first, *tied] if are_rows else [first]
 
 
 class RowLabels:
@@ -152,24 +151,20 @@ class RowLabels:
 
     def read(self, names: dict[str, Names], size: int) -> dict[Label, Bools]:
         """The rows of each variable and unit. Also puts the sensors that the labels name among `names`."""
-        variable, are_sensors = self._variable, "variable" not in names and "sensor" in names
+        variable, are_sensors = self._variable or "", "variable" not in names and "sensor" in names
         if not (variable or are_sensors or "variable" in names):
             raise InputError("it does not name its variable; give --variable, such as temperature")
-        texts = names.pop("sensor" if are_sensors else "variable", None) or Names.repeat(variable or "", size)
+        texts = names.pop("sensor" if are_sensors else "variable", None) or Names.repeat(variable, size)
         if new := [text for text in texts.texts if text and text not in self._seen]:
             for text in new:
                 # Home Assistant mixes every quantity in one file, so no flag can speak for all its entities.
-                is_sensor = are_sensors and not text.startswith("sensor.")
-                self._seen[text] = (
-                    Label(text, variable, text) if variable and is_sensor else self._labels.read(text)
-                )
+                is_sensor = variable and are_sensors and not text.startswith("sensor.")
+                self._seen[text] = Label(text, variable, text) if is_sensor else self._labels.read(text)
             self._choose(new, has_sensor="sensor" in names)
         labels = [self._chosen.get(text) for text in texts.texts]
         names.setdefault("sensor", texts.renamed([label.sensor if label else "" for label in labels]))
         kinds = [label and Label(label.unit or "", label.variable, unit=label.unit) for label in labels]
-        return {
-            kind: np.array([x == kind for x in kinds])[texts.codes] for kind in dict.fromkeys(kinds) if kind
-        }
+        return {kind: np.array([x == kind for x in kinds])[texts.codes] for kind in set(kinds) if kind}
 
     def _choose(self, new: list[str], has_sensor: bool) -> None:
         known = [label for label in self._seen.values() if label and not any(label.suffix)]
@@ -187,12 +182,6 @@ class RowLabels:
 def describe(labels: Sequence[Label], passed_over: Sequence[str], log: FileLog) -> None:
     """Tell the user whatever was not plain."""
     log.variables.update(label.variable for label in labels)
-    read = [
-        f"{quoted(x.text)} as {x.variable}"
-        + f" in {x.unit}" * bool(x.unit)
-        + f" of {x.sensor!r}" * bool(x.sensor)
-        for x in labels
-        if x.text != x.variable and x.suffix.level is None
-    ]
+    read = [str(label) for label in labels if label.text != label.variable and not label.suffix.level]
     notes = {"read": listing(read, 2, str), "passed over": listing(passed_over)}
     log.notes |= {verb: f"{verb} {text}" for verb, text in notes.items() if text}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pipeline.core.arrays import Bools, Ints
+from pipeline.core.arrays import Ints
 from pipeline.core.errors import InputError
 from pipeline.core.text import listing
 from pipeline.core.vocabulary import OF_KIND
@@ -27,8 +27,8 @@ CHUNK_BYTES = 16_000_000
 _HAS_OWN_GAPS = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
 """`export` tells no value from NaN, and Open-Meteo leaves cells empty beyond a model's range."""
 _UNIT_OF = re.compile(r"(.+?)(?:units?|scale|uom)")
-_DAY = re.compile(r"\d{8}|\d+([./-])\d+\1\d+")
-_HOUR = re.compile(r"([01]?\d|2[0-4])((:\d\d)+.*|00)?")
+_DAY = r"(\d{8}|\d+([./-])\d+\2\d+)$"
+_HOUR = r"([01]?\d|2[0-4])(:\d\d|00$|$)"
 _NOT_VALUES = {"", "fold", *INDEXES}
 _IDENTIFIER = re.compile(f"{ROLES['sensor']}|tags|topic|host|mac|macaddress|channel")
 
@@ -97,9 +97,6 @@ class Chunk:
     def text(self, column: int | str) -> pl.Series:
         return self[column].cast(pl.String).str.strip_chars()
 
-    def matches(self, role: str, pattern: str) -> Bools:
-        return self.text(role).str.contains(pattern).fill_null(False).to_numpy()
-
 
 class LayoutFinder:
     def __init__(self, options: ReadOptions) -> None:
@@ -123,32 +120,21 @@ class LayoutFinder:
             remedy = f"give --column {first}=HEADING, or --variable {first} if each heading is a sensor"
             raise NoHeaderError(f"found no {' or '.join(names)} {among}; {remedy}")
         has_issue = "issued" in roles or options.issued or options.lead or {"time", "horizon"} <= roles.keys()
-        if (
-            options.kind == "forecast"
-            and not has_issue
-            and not (values := [x for x in values if x.suffix.lead])
-        ):
+        is_forecast = options.kind == "forecast"
+        if is_forecast and not has_issue and not (values := [x for x in values if x.suffix.lead]):
             raise InputError(
                 f"found no time of issue {among}; name it with --column issued=HEADING, "
                 "or give --issued TIME for one forecast or --lead DURATION for values made equally far ahead"
             )
-        if options.kind == "forecast" and "quantile" in keys:
+        if is_forecast and "quantile" in keys:
             raise InputError("it has a row for each quantile; give each a column, such as temperature_q0.1")
         observed = any(re.search(f"{OF_KIND['reading']}|truth|^y$", keys[x.column]) for x in values)
-        if options.kind == "reading" and {"model", "issued"} <= set(keys) and not observed:
+        if not is_forecast and {"model", "issued"} <= set(keys) and not observed:
             raise InputError("it has the columns model and issued, so give it after --forecasts")
-        blanks_are_due = options.kind == "forecast" and not _HAS_OWN_GAPS.search(",".join(headings))
+        blanks_are_due = is_forecast and not _HAS_OWN_GAPS.search(",".join(headings))
         layout = TableLayout(header, roles, values, blanks_are_due)
-        days = header.samples[roles["time"][0]] if len(roles.get("time", ())) == 1 else []
-        if "time" not in options.column and len(set(days)) < len(days) and all(map(_DAY.fullmatch, days)):
-            for at in (at for at in layout.unused if all(map(_HOUR.fullmatch, header.samples[at] or ["?"]))):
-                day, both = map(
-                    shlex.quote, (layout.heading("time"), f"{layout.heading('time')}+{headings[at]}")
-                )
-                raise InputError(
-                    f"its dates repeat; name the time of day with --column time={both}, "
-                    f"or if there is none give --column time={day}"
-                )
+        if "time" not in options.column:
+            _refuse_dates_alone(layout)
         rivals = () if "sensor" in roles and "sensor" in options.column else layout.unused
         identifiers = [at for at in rivals if _IDENTIFIER.fullmatch(squash(headings[at].rpartition(".")[2]))]
         return replace(layout, identifiers=identifiers)
@@ -163,15 +149,15 @@ class LayoutFinder:
         split = {at: split_suffix(name) for at, name in free.items() if options.kind == "forecast"}
         bare = {at: suffix for at, (stem, suffix) in split.items() if any(suffix) and not stem}
         free = {at: name for at, name in free.items() if at not in bare and keys[at] not in _NOT_VALUES}
-        labels = self._labels(free, keys, header.preamble)
+        labels = {at: x for at, name in free.items() if (x := self.labels.read(name, header.preamble))}
+        if {"entityid", "state"} <= set(keys):  # there, the column `temperature` is a thermostat's set point
+            labels = {at: label for at, label in labels.items() if label.rank > 0}
         unit = roles.pop("unit", [None])[0]
         if models := self._nixtla(free, keys, roles, labels):
             roles.pop("value", None)
             values = [ValueColumn(at, None, Suffix(level), model, unit) for at, model, level in models]
         elif labels and "value" not in options.column:
-            for role in [
-                role for role, (at, *_) in roles.items() if role in ("variable", "value") or at in free
-            ]:
+            for role in [x for x in roles if x in ("variable", "value") or roles[x][0] in free]:
                 del roles[role]
             values = self._wide(labels, keys, unit, has_sensor="sensor" in roles)
         elif options.variable and not bare and roles.keys().isdisjoint(("value", "sensor")):
@@ -184,17 +170,6 @@ class LayoutFinder:
             return values
         series = values[0] if values else ValueColumn(0, None, unit_column=unit)
         return values + [series._replace(column=at, suffix=suffix) for at, suffix in bare.items()]
-
-    def _labels(self, free: dict[int, str], keys: Sequence[str], preamble: Sequence[str]) -> dict[int, Label]:
-        # In Home Assistant's history, the column `temperature` is a thermostat's set point.
-        is_history = {"entityid", "state"} <= set(keys)
-        labels = {}
-        for at, heading in free.items():
-            if label := self.labels.read(heading, preamble):
-                is_unit = heading != label.variable and _UNIT_OF.fullmatch(keys[at])
-                if label.rank > 0 or not (is_history or is_unit):
-                    labels[at] = label
-        return labels
 
     def _nixtla(
         self, free: dict[int, str], keys: Sequence[str], roles: Roles, labels: dict[int, Label]
@@ -221,7 +196,7 @@ class LayoutFinder:
     def _wide(
         self, labels: dict[int, Label], keys: Sequence[str], unit: int | None, has_sensor: bool
     ) -> list[ValueColumn]:
-        column_of = {label.text: at for at, label in labels.items()}
+        column_of = {label.text: at for at, label in reversed(labels.items())}
         stems = {found[1]: at for at, key in enumerate(keys) if (found := _UNIT_OF.fullmatch(key))}
         # `TempUnit` serves every column of temperatures.
         shared = {label.variable: at for stem, at in stems.items() if (label := self.labels.read(stem))}
@@ -233,3 +208,13 @@ class LayoutFinder:
                 own_unit = column + 1  # the heading may repeat after each column of values
             values.append(ValueColumn(column, label, label.suffix, unit_column=own_unit))
         return values
+
+
+def _refuse_dates_alone(layout: TableLayout) -> None:
+    """If dates repeat, the time of day is likely in a column that was passed over."""
+    (headings, samples, _), (day, *more) = layout.header, layout.roles.get("time", [0, 0])
+    if not more and len(set(samples[day])) < len(samples[day]) and layout.header.is_mostly(day, _DAY):
+        for hour in (at for at in layout.unused if layout.header.is_mostly(at, _HOUR)):
+            both, alone = (shlex.quote(x) for x in (f"{headings[day]}+{headings[hour]}", headings[day]))
+            remedy = f"name the time of day with --column time={both}, or give --column time={alone}"
+            raise InputError(f"its dates repeat; {remedy}")

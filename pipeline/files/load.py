@@ -1,6 +1,6 @@
 """Feeds files to the engine, shows progress, and tells on standard error what was read and dropped."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import Any
@@ -16,27 +16,25 @@ from pipeline.engine import Engine, Receipt
 from pipeline.files.checks import check_files
 from pipeline.files.forecast_rows import Blanks
 from pipeline.files.log import FileLog
-from pipeline.files.options import ReadOptions
+from pipeline.files.options import Flags, ReadOptions
 from pipeline.files.progress import progress, tell
 from pipeline.files.reader import Batch, Reader
 from pipeline.files.tables import Source, open_table
 from pipeline.settings import Pairing, Settings
 
 Add = Callable[[Readings | Forecasts], Receipt[Any]]
-Flags = Mapping[str, Sequence[str]]
+Files = Sequence[Source]
 
 
-def load_files(
-    engine: Engine, readings: Sequence[Source], forecasts: Sequence[Source], flags: Flags
-) -> list[str]:
+def load_files(engine: Engine, readings: Files, forecasts: Files, flags: Flags) -> list[str]:
     """Returns the remarks that it told. Afterwards the engine has at least one reading and one forecast."""
     taken, logs = feed(adding_to(engine), engine.settings, readings, forecasts, flags)
-    for sensor in {x for _, log in logs for x in log.held_sensors if engine.settings.pairing == Pairing()}:
+    for sensor in {x for _, _, log in logs for x in log.held_sensors if engine.settings.pairing == Pairing()}:
         engine.set_pairing(sensor, PRESETS["reading"]["home-assistant"].pairing)
     for kind, count in taken.items():
         if not count:
             raise InputError(f"there is no {kind} to score in the files after --{kind}s")
-    return [f"{path}: {remark}" for path, log in logs for remark in log.remarks()]
+    return [f"{path}: {remark}" for _, path, log in logs for remark in log.remarks()]
 
 
 def adding_to(engine: Engine, oldest: int = BEGINNING) -> Add:
@@ -49,14 +47,8 @@ def adding_to(engine: Engine, oldest: int = BEGINNING) -> Add:
 
 
 def feed(
-    add: Add,
-    settings: Settings,
-    readings: Sequence[Source],
-    forecasts: Sequence[Source],
-    flags: Flags,
-    *,
-    read_first: bool = False,
-) -> tuple[dict[Kind, int], list[tuple[Source, FileLog]]]:
+    add: Add, settings: Settings, readings: Files, forecasts: Files, flags: Flags, *, read_first: bool = False
+) -> tuple[dict[Kind, int], list[tuple[Kind, Source, FileLog]]]:
     """Pass every batch of the files to `add`. Returns how many values of each kind it took, and the logs.
 
     With `read_first`, a file that cannot be read is found before anything has been added.
@@ -75,16 +67,15 @@ def feed(
     for (kind, path, log), batches in zip(logs, sources, strict=True):
         with progress(f"Storing {path.name}") if read_first else nullcontext():
             for facts, lines in batches:
-                batch = Batch(
-                    *blanks.take_from(facts, lines) if isinstance(facts, Forecasts) else (facts, lines)
-                )
-                taken[kind] += _taken(batch, add(batch.facts), log)
+                if isinstance(facts, Forecasts):
+                    facts, lines = blanks.take_from(facts, lines)
+                taken[kind] += _taken(Batch(facts, lines), add(facts), log)
         for remark in log.remarks():
             tell(f"{path}: {remark}")
     check_files(options, logs)
     # Last, so that a value in another row stands.
     taken["forecast"] += sum(int(add(facts).accepted().sum()) for facts in blanks.due())
-    return taken, [(path, log) for _, path, log in logs]
+    return taken, logs
 
 
 def _batches(path: Source, options: ReadOptions, log: FileLog) -> Iterator[Batch]:

@@ -1,6 +1,6 @@
 """What the user is told of a file: how it was understood, and what was dropped, with its lines."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,6 +9,7 @@ from pipeline.core.arrays import Ints
 from pipeline.core.drops import Reason
 from pipeline.core.text import counted
 
+Detail = Callable[[int], str] | str
 _EXAMPLES = 3
 _WHOLE_ROWS = (Reason.MALFORMED, Reason.BAD_TIME, Reason.NO_NAME, Reason.UNEQUAL_LISTS)
 _REMEDIES = dict.fromkeys((*_WHOLE_ROWS, Reason.NOT_A_NUMBER), "") | {
@@ -37,20 +38,16 @@ class FileLog:
         self.value_headings: set[str] = set()
         """Of the columns that were read whole as values."""
         self._counts = Counter[Reason]()
-        self._examples: dict[Reason, dict[int, str]] = {}
+        self._examples = defaultdict[Reason, dict[int, str]](dict)
         """By line."""
 
-    def drop(
-        self, reason: Reason, lines: Ints, detail: Callable[[int], str] | str = "", count: int = 0
-    ) -> None:
+    def drop(self, reason: Reason, lines: Ints, detail: Detail = "", count: int = 0) -> None:
         """`detail` is asked about a few places in `lines`. Each is one loss, unless there is a `count`."""
         if len(lines):
             self._counts[reason] += count or len(lines)
             first = np.argsort(lines)[:_EXAMPLES].tolist()
             found = {int(lines[at]): detail(at) if callable(detail) else detail for at in first}
-            self._examples[reason] = dict(
-                sorted((found | self._examples.get(reason, {})).items())[:_EXAMPLES]
-            )
+            self._examples[reason] = dict(sorted((found | self._examples[reason]).items())[:_EXAMPLES])
 
     def remarks(self) -> list[str]:
         return [*self.notes.values(), *self.dropped()]
@@ -58,9 +55,7 @@ class FileLog:
     def dropped(self) -> Iterator[str]:
         for reason, count in sorted(self._counts.items()):
             what = counted(count, "row" if reason in _WHOLE_ROWS else "value")
-            places = [
-                f"{self.place} {line}{text and ': '}{text}" for line, text in self._examples[reason].items()
-            ]
+            places = [f"{self.place} {at}{x and ': '}{x}" for at, x in self._examples[reason].items()]
             places += ["..."] * (count > len(places) == _EXAMPLES)
             remedy = _REMEDIES.get(reason, reason.remedy)
             yield f"dropped {what} as {reason} ({'; '.join(places)}){remedy and '; '}{remedy}"

@@ -13,15 +13,13 @@ from pipeline.core.zones import Zone, zone_named
 from pipeline.files.roles import ROLES
 from pipeline.settings import Settings
 
+Flags = Mapping[str, Sequence[str]]
 _FORMS = {
     "date_order": ("dmy|mdy|ymd", "one of dmy, mdy, ymd"),
     "decimal": ("point|comma", "point or comma"),
     "year": ("[0-9]{4}", "four digits"),
     "scale": (r"(?=.*[1-9])[0-9]{0,9}\.?[0-9]{1,9}", "a factor such as 0.1"),
-    "time_format": (
-        r"(?=.*%[YyFs])([^%]|%[YymdjbBHIMSpaAFzs%]|%\.f|%:z)+",
-        "a format such as '%d.%m.%Y %H:%M'",
-    ),
+    "time_format": (r"(?=.*%[YyFs])([^%]|%[YymdjbBHIMSpaAFzs]|%\.f|%:z)+", "a format like '%Y %j %H%M'"),
 }
 """The pattern of a flag's value, and the same in words."""
 _PAIRS = {"column": "ROLE=NAME", "unit": "VARIABLE=UNIT", "scale": "VARIABLE=FACTOR", "alias": "OLD=NEW"}
@@ -54,9 +52,7 @@ class ReadOptions:
     alias: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls, kind: Kind, settings: Settings, flags: Mapping[str, Sequence[str]], alone: bool = True
-    ) -> Self:
+    def of(cls, kind: Kind, settings: Settings, flags: Flags, alone: bool = True) -> Self:
         """A value that starts with `readings:` or `forecasts:` is for that kind, and beats a plain one."""
         fields: dict[str, Any] = {"aimed": frozenset()}
         for flag, given in flags.items():

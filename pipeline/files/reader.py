@@ -26,6 +26,7 @@ from pipeline.files.tables import TableFile
 from pipeline.files.values import ValueReader
 from pipeline.report.csv_text import unguard
 
+_TRUE = ("true", "True", "TRUE", "1")
 _NAMES = ("model", "sensor", "variable", "version", "member")
 
 
@@ -63,12 +64,8 @@ class Reader:
             remedy = "; give --time-format, or --column time=HEADING+HEADING" * ("is not a time" in fault)
             raise InputError(f"nothing in it can be read: {fault}{remedy}")
         if is_empty and (unknown := self._row_labels.passed_over):
-            first, has_labels = (
-                next(iter(self._options.settings.variables)),
-                layout and "variable" in layout.roles,
-            )
-            remedy = ("" if has_labels else f"--variable {first}, or ") + f"--column {first}=NAME"
-            raise InputError(f"cannot tell the variable of {listing(unknown)}; give {remedy}")
+            remedy = "--variable temperature, or " * bool(layout and "variable" not in layout.roles)
+            raise InputError(f"no variable shows in {listing(unknown)}; give {remedy}--column VARIABLE=NAME")
 
     def _again(self) -> Iterator[Chunk]:
         return self._table.chunks(self._finder, FileLog())
@@ -85,7 +82,7 @@ class Reader:
     def _describe(self, layout: TableLayout) -> None:
         headings, log, unused = layout.header.headings, self._log, layout.unused
         describe([x.label for x in layout.values if x.label], [headings[at] for at in unused], log)
-        numeric = [headings[at] for at in unused if layout.header.has_cell(at, r"[+-]?\d+([.,]\d+)? ?\D*$")]
+        numeric = [headings[at] for at in unused if layout.header.is_mostly(at, r"[+-]?\d+([.,]\d+)? ?\D*$")]
         log.unread = [heading for heading in numeric if not self._finder.is_value(heading)]
         log.headings.update(headings)
         if "variable" not in layout.roles:
@@ -104,20 +101,15 @@ class Reader:
             self._log.drop(Reason.NO_NAME, chunk.lines[nameless], f"no {role}")
             good &= ~nameless
         has_sensors = "sensor" in names and (layout.values[0].label or "variable" in names)
-        if (
-            has_sensors
-            and options.sensor
-            and options.sensor not in names["sensor"].texts
-            and self._is_renamed
-        ):
-            names["sensor"] = Names.repeat(options.sensor, size)
+        if has_sensors and options.sensor not in names["sensor"].texts and (name := self._new_name):
+            names["sensor"] = Names.repeat(name, size)
         rows_of: dict[Label, Bools] = {}
         if not layout.values[0].label:
             rows_of = self._row_labels.read(names, size)
             good &= np.any(list(rows_of.values()), axis=0)
         time, issued, step = self._time_reader.read(chunk, good, series)
         check_sensors(chunk, good, self._identifiers)
-        late = chunk.matches("late", "(?i)^(true|1)$") if "late" in layout.roles else None
+        late = chunk.text("late").fill_null("").is_in(_TRUE).to_numpy() if "late" in layout.roles else None
 
         groups = defaultdict[tuple[str | None, str | None, str, int], list[ValueColumn]](list)
         for one in layout.values:
@@ -140,17 +132,16 @@ class Reader:
             yield Batch(points.select_points(kept), chunk.lines[kept])
 
     @cached_property
-    def _is_renamed(self) -> bool:
-        """Whether --sensor holds for a file with a column of sensors: it does if they are all the same."""
-        found: set[str] = set()
-        for chunk in self._again() if self._options.alone else ():
+    def _new_name(self) -> str | None:
+        """--sensor, if the file's column of sensors has just one. For forecasts, the flag must be aimed."""
+        options, found = self._options, set[str]()
+        holds = options.sensor and options.alone and (options.kind == "reading" or "sensor" in options.aimed)
+        for chunk in self._again() if holds else ():
             if len(found := found | {*_names(chunk, "sensor").texts} - {""}) > 1:
-                break
-        if len(found) == 1:
-            self._log.notes["sensor"] = (
-                f"called {listing([*found])} {quoted(self._options.sensor)}, by --sensor"
-            )
-        return len(found) == 1
+                return None
+        if found:
+            self._log.notes["sensor"] = f"called the sensor {listing([*found])} {quoted(options.sensor)}"
+        return options.sensor if found else None
 
 
 def _filled(chunk: Chunk) -> Bools:

@@ -70,8 +70,8 @@ class Header(NamedTuple):
     preamble: Sequence[str] = ()
     """The lines above the headings."""
 
-    def has_cell(self, column: int, pattern: re.Pattern[str] | str) -> bool:
-        return any(re.match(pattern, cell) for cell in self.samples[column])
+    def is_mostly(self, column: int, pattern: re.Pattern[str] | str) -> bool:
+        return 2 * sum(bool(re.match(pattern, x)) for x in self.samples[column]) > len(self.samples[column])
 
 
 def squash(heading: str) -> str:
@@ -115,7 +115,7 @@ def find_roles(header: Header, keys: Sequence[str], kind: Kind, given: Mapping[s
             del free[candidates[0]]
 
     def sampled(choices: str, pattern: re.Pattern[str] | str) -> list[int]:
-        return [at for at in matching(choices) if header.has_cell(at, pattern)]
+        return [at for at in matching(choices) if header.is_mostly(at, pattern)]
 
     # Home Assistant names an InfluxDB measurement for its unit, and a field for an entity's attribute.
     if {"entityid", "domain", "measurement", "field"} <= set(keys):

@@ -46,10 +46,8 @@ class TimeReader:
         # A row that has no time is valid a lead after its issue.
         by_lead = chunk["time"].is_null().to_numpy() if "time" in roles else np.ones_like(good)
         by_lead = by_lead & has_issue & (lead > 0 if "time" in roles else True)
-        if "horizon" in roles:
-            self._drop(
-                chunk, good, (lead < 0) & (by_lead | (not has_issue)), "horizon", "has no step or is none"
-            )
+        lacks_lead = (lead < 0) & (by_lead | (not has_issue)) & ("horizon" in roles)
+        self._drop(chunk, good, lacks_lead, "horizon", "is no horizon, or has no step")
         time = lead if issued is None else issued + lead
         if "time" in roles:
             stamped = good & ~by_lead
@@ -64,8 +62,8 @@ class TimeReader:
     def ends_in_repeated_hour(self, chunk: Chunk) -> bool:
         """If so, the next chunk is needed to tell the two passes of that hour apart."""
         for role in chunk.layout.roles.keys() & ("issued", "time"):
-            stamps = Stamps(self._cells(chunk, role).tail(1), self._date_order, self._options.time_format)
-            if stamps.local.any() and np.not_equal(*to_utc(stamps.time, self._zone(chunk, role))[:2]).any():
+            last = Stamps(self._cells(chunk, role).tail(1), self._date_order, self._options.time_format)
+            if last.local.any() and np.not_equal(*to_utc(last.time, self._zone(chunk, role))[:2]).any():
                 return True
         return False
 
@@ -74,17 +72,14 @@ class TimeReader:
     ) -> Ints:
         # Neighbouring rows often share a time, and a time of issue nearly always.
         runs = self._cells(chunk, role).rle().struct.unnest()
-        stamps, sizes = (
-            Stamps(runs["value"], self._date_order, self._options.time_format),
-            runs["len"].to_numpy(),
-        )
-        time, known, local = stamps.time.repeat(sizes), stamps.known.repeat(sizes), stamps.local.repeat(sizes)
-        self._drop(chunk, good, ~known, role, "is not a time")
+        stamps = Stamps(runs["value"], self._date_order, self._options.time_format)
+        time, local = stamps.time.repeat(runs["len"]), stamps.local.repeat(runs["len"])
+        self._drop(chunk, good, ~stamps.known.repeat(runs["len"]), role, "is not a time")
         if not (local & good).any():
             return time
         first, last, exists = to_utc(time, zone := self._zone(chunk, role))
         self._drop(chunk, good, local & ~exists, role, f"was skipped by the clocks of {zone}")
-        self._direction[role] += int(np.sign(np.diff(time[known])).sum())
+        self._direction[role] += int(np.sign(np.diff(stamps.time[stamps.known])).sum())
         if (twice := good & local & (first != last)).any():
             keys = [key[twice] for key in (series if issued is None else [*series, issued])]
             second, turns = np.zeros_like(good), np.ones_like(time)
@@ -100,11 +95,8 @@ class TimeReader:
     def _cells(self, chunk: Chunk, role: str) -> pl.Series:
         if role not in chunk.layout.roles:
             return pl.repeat(self._options.issued, len(chunk.lines), eager=True)
-        if (
-            role == "horizon"
-            or not (cells := chunk[role]).head(1).cast(pl.String).str.contains(_NO_YEAR).any()
-        ):
-            return chunk[role]
+        if not (cells := chunk[role]).head(1).cast(pl.String).str.contains(_NO_YEAR).any():
+            return cells
         if not (year := self._options.year):
             raise InputError(f"its time {quoted(cells[0])} has no year; give it with --year YYYY")
         return cells.cast(pl.String).str.replace(_NO_YEAR, "${1}${2}${3}${2}" + year + "${4}")
@@ -135,7 +127,7 @@ class TimeReader:
         clues = [heading] if zone_in(heading) is not None or not is_plain else []
         if "zone" in layout.roles and not clues:
             clues = [f"{layout.heading('zone')}: {cell}" for cell in chunk["zone"].drop_nulls().unique()[:9]]
-        clues += filter(TELLS_OF_ZONE.search, layout.header.preamble)
+        clues += [line for line in layout.header.preamble if re.search(TELLS_OF_ZONE, line)]
         stated = {quoted(clue): zone for clue in clues if (zone := zone_in(clue)) is not None}
         if is_plain and list(stated) == [quoted(heading)]:
             return stated[quoted(heading)]
@@ -156,9 +148,7 @@ class TimeReader:
         for chunk in () if given and "date_order" in self._options.aimed else self._again():
             rows += len(chunk.lines)
             for role in chunk.layout.roles.keys() & ("issued", "time"):
-                dates.update(
-                    self._cells(chunk, role).cast(pl.String).str.extract(SHORT_DATE).drop_nulls().unique()
-                )
+                dates.update(self._cells(chunk, role).cast(pl.String).str.extract(SHORT_DATE).unique())
                 found = map(_DATE_PATTERN.search, (chunk.layout.heading(role), *chunk.layout.header.preamble))
                 stated |= {"".join(x[0] for x in one.groups()).lower(): one[0] for one in found if one}
             if given or stated:
@@ -166,14 +156,13 @@ class TimeReader:
         if len(stated := stated | ({given: f"--date-order {given}"} if given else {})) > 1:
             remedy = f"choose with --date-order {self._options.kind}s:ORDER"
             raise InputError(f"{' and '.join(stated.values())} state different orders; {remedy}")
-        order = next(iter(stated), None) or settle_date_order(dates, rows)
-        if not given:
-            self._log.notes["dates"] = f"read dates in the order {order}; --date-order sets another"
+        order = next(iter(stated), None) or settle_date_order(filter(None, dates), rows)
+        self._log.notes["dates"] = f"read dates in the order {order}; --date-order sets another"
         return order
 
     def _drop(self, chunk: Chunk, good: Bools, bad: Bools, role: str, fault: str) -> None:
         if len(rows := np.flatnonzero(good & bad)):
-            cells = self._cells(chunk, role).gather(rows)
+            cells = (chunk[role] if role == "horizon" else self._cells(chunk, role)).gather(rows)
             self._log.drop(Reason.BAD_TIME, chunk.lines[rows], lambda at: f"{quoted(cells[at])} {fault}")
             good[rows] = False
 

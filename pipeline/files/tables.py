@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, AnyStr
+from typing import IO
 
 import chardet
 import numpy as np
@@ -36,10 +36,10 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 class TableFile:
     def __init__(self, file: IO[bytes], form: str) -> None:
         """Text is UTF-8 by now."""
-        self.done = 0.0
-        """The share of the file that has been read."""
         self._file, self._form = file, form
         self._start, self._size = file.tell(), file.seek(0, io.SEEK_END)
+        self.done = 0.0
+        """The share of the file that has been read."""
 
     def chunks(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
         """From the start. A second pass may run while the first one waits."""
@@ -74,17 +74,17 @@ def open_table(path: Source, encoding: str | None) -> Iterator[TableFile]:
     """A pipe, a gzip file and text that is not plain UTF-8 are read by way of a temporary copy."""
     with ExitStack() as stack:
 
-        def copied(blocks: Iterator[bytes]) -> IO[bytes]:
+        def copied(read: Callable[[int], bytes]) -> IO[bytes]:
             copy = stack.enter_context(tempfile.TemporaryFile())
-            copy.writelines(blocks)
+            copy.writelines(iter(lambda: read(1 << 20), b""))
             return copy
 
         try:
             file: IO[bytes] = stack.enter_context(path.open("rb"))
             if not file.seekable():
-                file = copied(_blocks(file.read))
+                file = copied(file.read)
             if _head(file, 2) == b"\x1f\x8b":
-                file = copied(_blocks(gzip.GzipFile(fileobj=file, mode="rb").read))
+                file = copied(gzip.GzipFile(fileobj=file, mode="rb").read)
             head = _head(file, _HEAD_BYTES)
             if head.startswith(_WORKBOOKS):
                 raise InputError("it is a workbook or a zip archive; save the table as CSV")
@@ -102,7 +102,7 @@ def open_table(path: Source, encoding: str | None) -> Iterator[TableFile]:
             is_old_mac = "\r" in start and "\n" not in start
             if is_old_mac or not codecs.lookup(encoding).name.startswith("utf-8"):
                 text = io.TextIOWrapper(file, encoding, newline=None if is_old_mac else "")
-                file = copied(map(str.encode, _blocks(text.read)))
+                file = copied(lambda size: text.read(size).encode())
             file.seek(3 * (_head(file, 3) == codecs.BOM_UTF8))
             yield TableFile(file, "json" if JSON_START.match(start) else "csv")
         except UnicodeError:
@@ -116,8 +116,3 @@ def _head(file: IO[bytes], size: int) -> bytes:
     head = file.read(size)
     file.seek(0)
     return head
-
-
-def _blocks(read: Callable[[int], AnyStr]) -> Iterator[AnyStr]:
-    while block := read(1 << 20):
-        yield block

@@ -29,6 +29,7 @@ _CLOCK = re.compile(
 )
 _RESPELLINGS = {
     r"\s\s+": " ",
+    r"^(\d{8,14})\.0\b": "${1}",  # a date without marks, saved as a fraction
     r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ": "",
     r"([AP])\. ?M\.$": "${1}M",
     r"(:\d\d),(\d)": "${1}.${2}",
@@ -37,8 +38,8 @@ _RESPELLINGS = {
     r"(\.\d{4} \d\d?)\.(\d\d)\b": "${1}:${2}",
     r"(\.\d{4} \d\d?:\d\d)\.(\d\d)$": "${1}:${2}",
 }
-_COMPACT_HOUR = r"^\s*(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d\s*$"
-"""As long as a Unix time, so it counts only where nearly all of a column is like it."""
+_COMPACT_HOUR = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
+"""As long as a Unix time, so it counts only where most of a column is like it."""
 _MOST_FORMATS = 200
 _YEAR_100 = -59_011_459_200_000
 """Earlier times are none: %Y also takes a year of two digits, for one in antiquity."""
@@ -64,11 +65,9 @@ class Stamps:
             self._read_as(spelling, 0 if re.search("%:?z|%s", spelling) else None)
         if self.known.any():  # else the user's format is meant for another column or file
             return
-        sample = cells.gather_every(len(cells) // 50 + 1).drop_nulls()
-        is_hourly = sample.str.contains(_COMPACT_HOUR).sum() > 0.9 * len(sample)
-        self._read_like(
-            _tidy(sample if is_hourly else sample.filter(~sample.str.contains(r"^\d+$"))), date_order
-        )
+        sample = _tidy(cells.gather_every(len(cells) // 50 + 1).drop_nulls())
+        is_hourly = 2 * sample.str.contains(_COMPACT_HOUR).sum() > len(sample)
+        self._read_like(sample.filter(~sample.str.contains(r"^\d+$") | is_hourly), date_order)
         if len(self._rows) and not is_hourly:
             self._read_numbers(self._cells.str.strip_chars())
         if len(self._rows):
@@ -87,6 +86,8 @@ class Stamps:
         lacks_minute = bool(re.search("%[HI]", spelling)) and "%M" not in spelling
         hour_24 = re.sub("%[MS]", "00", spelling.replace("%H", "24"))
         for form, days in ((spelling + " %M" * lacks_minute, 0), (hour_24, 1))[: 1 + ("%H" in spelling)]:
+            if not len(self._rows):
+                return
             cells = self._cells + " 00" if lacks_minute and not days else self._cells
             times = cells.str.to_datetime(form, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
             self._enter(times + (days * DAY - (offset or 0)), local=offset is None)
@@ -132,22 +133,14 @@ def format_of(text: str, date_order: Callable[[], str]) -> tuple[str, int | None
     if not (clock := _CLOCK.fullmatch(text, end)):
         return None
     if clock["gap"] is not None:
-        fields = [
-            "%I" if clock["half"] else "%H",
-            *(f"%{x[0].upper()}" for x in ("minute", "second") if clock[x]),
-        ]
+        fields = ["%I" if clock["half"] else "%H", clock["minute"] and "%M", clock["second"] and "%S"]
         digits = len(clock["fraction"] or "")
         fraction = f".%{digits}f" if digits in (3, 6, 9) else "%.f" * bool(digits)
-        spelling += clock["gap"] + (clock["mark"] or "").join(fields) + fraction
+        spelling += clock["gap"] + (clock["mark"] or "").join(filter(None, fields)) + fraction
         spelling += re.sub("[AP]M", "%p", clock["half"] or "")
-    offset = zone_named(clock["zone"].strip()) if clock["zone"] else None
-    return (
-        (spelling + clock["zone"], offset)
-        if isinstance(offset, int)
-        else None
-        if clock["zone"]
-        else (spelling, None)
-    )
+    if isinstance(offset := zone_named(clock["zone"].strip() or "Z"), int):
+        return spelling + clock["zone"], offset if clock["zone"] else None
+    return None
 
 
 def settle_date_order(dates: Iterable[str], rows: int) -> str:
@@ -169,10 +162,8 @@ def settle_date_order(dates: Iterable[str], rows: int) -> str:
     if not unclear or all(re.fullmatch(r"\d+\.\d+\.\d{4}", text) for text in real):
         return next(iter(read))
     # A log of many rows a day that has no gap in one order, and jumps by months in the others.
-    distinct = {order: set(days.values()) for order, days in read.items()}
-    unbroken = [
-        order for order, days in distinct.items() if (max(days) - min(days)).days + 1 == len(days) > 1
-    ]
+    span = {order: (max(days.values()) - min(days.values())).days + 1 for order, days in read.items()}
+    unbroken = [order for order, days in read.items() if span[order] == len(set(days.values())) > 1]
     if len(unbroken) == 1 and rows >= 4 * len(real):
         return unbroken[0]
     choices = " or ".join(f"--date-order {order} for {days[unclear[0]]}" for order, days in read.items())

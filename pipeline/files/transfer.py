@@ -17,7 +17,8 @@ from pipeline.core.repeats import find_repeats, identities
 from pipeline.core.text import listing
 from pipeline.engine import Engine, Receipt
 from pipeline.files.frames import EMPTY_PAIRS, forecasts_frame, pairs_frame, readings_frame
-from pipeline.files.load import Add, Flags, adding_to, feed
+from pipeline.files.load import Add, adding_to, feed
+from pipeline.files.options import Flags
 from pipeline.files.progress import progress, tell
 from pipeline.files.writer import table_writer
 from pipeline.loader import Loader, open_history

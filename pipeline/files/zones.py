@@ -21,12 +21,8 @@ UNCLEAR_ZONE = re.compile(
     r"(?:standard|daylight|summer|european|eastern|central|mountain|pacific) time)"
 )
 """An abbreviation or a name, which may or may not follow summer time, or an offset that has lost its sign."""
-TELLS_OF_ZONE = re.compile(
-    r"(?i)time.?zone|utc.?offset|(UTC|GMT) ?[+-]\d|\bin (?-i:UTC|[A-Z]{2,3}T)\b|[dt] time\b"
-)
-_SPELLED_OUT = re.compile(
-    r"(?i)(?:^|[(\[:,] ?|time |in )([a-z]+(?: european)?) (standard|daylight|summer) time"
-)
+TELLS_OF_ZONE = r"(?i)time.?zone|utc.?offset|(UTC|GMT) ?[+-]\d|\bin (?-i:[A-Z]{2,3}T|UTC)\b|(dard|light) time"
+_SPELLED_OUT = re.compile(r"(?i)(?:^|[^\w ] ?|time |in )(\w+(?: european)?) (standard|daylight|summer) time")
 _STANDARD_HOURS = {"atlantic": -4, "eastern": -5, "central": -6, "mountain": -7, "pacific": -8, "alaska": -9}
 _STANDARD_HOURS |= {"british": 0, "western european": 0, "central european": 1, "eastern european": 2}
 
@@ -37,7 +33,7 @@ def zone_in(text: str) -> Zone | None:
     >>> [zone_in(text) for text in ("Time (Pacific Daylight Time)", "utc_offset_seconds: 3600", "Time (CET)")]
     [-25200000, 3600000, None]
     """
-    if seconds := re.search(r"(?i)offset.?seconds\W+?(-?\d{1,5})\b", text):
+    if seconds := re.search(r"(?i)offset.?seconds\W+?(-?\d{1,5})(\.0)?$", text):
         return int(seconds[1]) * SECOND
     if (name := _SPELLED_OUT.search(text)) and name[1].lower() in _STANDARD_HOURS:
         return (_STANDARD_HOURS[name[1].lower()] + (name[2].lower() != "standard")) * HOUR
