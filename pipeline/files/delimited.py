@@ -132,9 +132,9 @@ def _statements(rows: Sequence[Sequence[str]]) -> list[str]:
     """The rows above the headings as lines. A row of keys over a row of values is a line for each key."""
     lines = [", ".join(row).strip(", ") for row in rows]
     for at, (keys, values) in enumerate(pairwise(rows)):
-        if 2 < len(keys) == len(values) and all(map(str.isidentifier, keys[:3])):
+        if 2 < len(keys) == len(values) and all(key.strip().isidentifier() for key in keys[:3]):
             lines[at] = lines[at + 1] = ""
-            lines += [f"{key}: {value.strip()}" for key, value in zip(keys, values, strict=True)]
+            lines += [f"{key.strip()}: {value.strip()}" for key, value in zip(keys, values, strict=True)]
     return lines
 
 

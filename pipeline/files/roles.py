@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from pipeline.core.facts import Kind
@@ -105,7 +106,7 @@ def find_roles(header: Header, keys: Sequence[str], kind: Kind, given: Mapping[s
     free = {at: key for at, key in enumerate(keys) if not any(at in columns for columns in named.values())}
 
     def matching(choices: str) -> list[int]:
-        candidates = [at for at, key in free.items() if re.fullmatch(choices, key)]
+        candidates = [*compress(free, map(re.compile(choices).fullmatch, free.values()))]
         each = re.findall(r"(?:\(.*?\)|[^|])+", choices)
         return [at for choice in each for at in candidates if re.fullmatch(choice, free[at])]
 

@@ -38,7 +38,7 @@ _RESPELLINGS = {
     r"(\.\d{4} \d\d?)\.(\d\d)\b": "${1}:${2}",
     r"(\.\d{4} \d\d?:\d\d)\.(\d\d)$": "${1}:${2}",
 }
-_COMPACT_HOUR = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
+_COMPACT_HOUR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d(\.0)?$")
 """As long as a Unix time, so it counts only where most of a column is like it."""
 _MOST_FORMATS = 200
 _YEAR_100 = -59_011_459_200_000
@@ -65,18 +65,17 @@ class Stamps:
             self._read_as(spelling, 0 if re.search("%:?z|%s", spelling) else None)
         if self.known.any():  # else the user's format is meant for another column or file
             return
-        sample = _tidy(cells.gather_every(len(cells) // 50 + 1).drop_nulls())
-        is_hourly = 2 * sample.str.contains(_COMPACT_HOUR).sum() > len(sample)
-        self._read_like(sample.filter(~sample.str.contains(r"^\d+$") | is_hourly), date_order)
+        sample = [text.strip().upper() for text in cells.gather_every(len(cells) // 50 + 1) if text]
+        is_hourly = 2 * sum(bool(_COMPACT_HOUR.match(text)) for text in sample) > len(sample)
+        self._read_like((text for text in sample if is_hourly or not text.isdecimal()), date_order)
         if len(self._rows) and not is_hourly:
             self._read_numbers(self._cells.str.strip_chars())
         if len(self._rows):
-            self._cells = _tidy(self._cells)
-            self._read_like(self._cells.drop_nulls(), date_order)
+            self._cells = cells = _tidy(self._cells)
+            shapes = cells.str.replace_all(r"\d", "0") + cells.str.extract(r":.*([+-][\d:]+)$").fill_null("")
+            self._read_like(cells.filter(shapes.is_first_distinct()).drop_nulls(), date_order)
 
-    def _read_like(self, examples: pl.Series, date_order: Callable[[], str]) -> None:
-        offsets = examples.str.extract(r":.*([+-][\d:]+)$").fill_null("")
-        examples = examples.filter((examples.str.replace_all(r"\d", "0") + offsets).is_first_distinct())
+    def _read_like(self, examples: Iterable[str], date_order: Callable[[], str]) -> None:
         formats = dict.fromkeys(format_of(example, date_order) for example in examples)
         for spelling, offset in list(filter(None, formats))[:_MOST_FORMATS]:
             self._read_as(spelling, offset)
