@@ -91,7 +91,9 @@ def open_table(path: Source, encoding: str | None) -> Iterator[TableFile]:
             if head.startswith(b"PAR1"):
                 yield TableFile(file, "parquet")
                 return
-            if encoding is None:
+            if encoding is None and head.isascii():
+                encoding = "utf-8"  # chardet would guess at what follows
+            elif encoding is None:
                 found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_HEAD_BYTES)
                 encoding = found["encoding"] or "utf-8"
                 if encoding == "Windows-1252" and (run := _GARBLED.search(head.decode(encoding, "replace"))):

@@ -65,7 +65,7 @@ class Stamps:
             self._read_as(spelling, 0 if re.search("%:?z|%s", spelling) else None)
         if self.known.any():  # else the user's format is meant for another column or file
             return
-        sample = [text.strip().upper() for text in cells.gather_every(len(cells) // 50 + 1) if text]
+        sample = [text.strip().upper() for text in cells.gather_every(len(cells) // 12 + 1) if text]
         is_hourly = 2 * sum(bool(_COMPACT_HOUR.match(text)) for text in sample) > len(sample)
         self._read_like((text for text in sample if is_hourly or not text.isdecimal()), date_order)
         if len(self._rows) and not is_hourly:

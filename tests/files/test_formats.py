@@ -97,6 +97,12 @@ def test_a_pipe(read, tmp_path):
     assert read(pipe).values == VALUES
 
 
+def test_text_that_starts_as_ascii_is_utf_8(read, monkeypatch):
+    monkeypatch.setattr("pipeline.files.tables._HEAD_BYTES", len(HEAD) + 1)
+    monkeypatch.setattr("chardet.detect", lambda *_, **__: {"encoding": "Windows-1252"})
+    assert read(PLAIN).values == VALUES
+
+
 def test_another_code_page_is_refused_until_it_is_named(read):
     saved = PLAIN.replace("Küche", "Кухня").encode("cp1251")
     with pytest.raises(InputError, match="--encoding"):
