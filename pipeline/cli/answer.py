@@ -28,7 +28,6 @@ from pipeline.report.terminal import render_reports
 from pipeline.report.terminal_slices import SliceTable, render_deployments
 from pipeline.report.versions import deployment_rows, score_deployments
 from pipeline.settings import Settings
-from pipeline.web.page.report_file import write_page
 
 _MOST_BYTES_IN_MEMORY = 16 << 20
 _ROWS_AT_ONCE = 10_000
@@ -46,6 +45,12 @@ class Request:
     output: str
     alarms: bool
     html: Path | None
+
+    def check_page_target(self, inputs: Sequence[Path | None]) -> None:
+        if self.html:
+            from pipeline.web.page.report_file import check_target  # slow to import
+
+            check_target(self.html, inputs)
 
 
 class Answer:
@@ -123,12 +128,16 @@ class Answer:
                 query.start, min(query.end, now), request.window, query.models, query.sensors
             )
             comparisons = finish(work)
+        if request.alarms and _has_points_before(engine, query, engine.cutoff):
+            tell(f"alarms and sensor faults are known only from {format_time(engine.cutoff)} on")
         findings = None
         if request.alarms or request.html or diagnoses is not None:
             alarms = request.alarms or bool(request.html)
             findings = insights.findings(now, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons)
         findings = _within(query, findings) if findings else Findings(now, [], [], [], [], comparisons, [])
         if request.html:
+            from pipeline.web.page.report_file import write_page  # slow to import
+
             write_page(request.html, engine, findings, request.window, remarks, query, warnings)
 
         deployments = []
@@ -195,6 +204,13 @@ class _JsonWriter:
 def _is_expected(engine: Engine, model: str, query: ScoreQuery) -> bool:
     """Whether a model was still active at the chosen sensors when the period began."""
     return any(engine.pairs(model, query.start - engine.settings.active_period, query.start, query.sensors))
+
+
+def _has_points_before(engine: Engine, query: ScoreQuery, time: int) -> bool:
+    shards = (shard for model in query.model_names(engine) for shard in engine.forecast_shards(model))
+    return query.start < time and any(
+        shard.points.extent(query.start, min(time, query.end)) for shard in shards
+    )
 
 
 def _within(query: ScoreQuery, findings: Findings) -> Findings:

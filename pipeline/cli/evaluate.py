@@ -33,12 +33,11 @@ def evaluate(
     from pipeline.files.remarks import PairCounts, for_files, remark_on
     from pipeline.insight import Insights
     from pipeline.settings import load_settings
-    from pipeline.web.page.report_file import check_target
 
     request, engine = Request(**asked), Engine(load_settings(config))
     choice = split_flags(flags, [path.stem for path in forecasts])
     answer = Answer(request, engine.settings, choice.timezone, choice.models, choice.sensors)
-    check_target(request.html, [*readings, *forecasts, config])
+    request.check_page_target([*readings, *forecasts, config])
     remarks = load_files(engine, readings, forecasts, choice.read_flags)
     newest = engine.newest_reading
     assert newest is not None

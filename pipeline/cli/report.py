@@ -31,11 +31,10 @@ def report(
     from pipeline.files.folder import open_folder
     from pipeline.files.progress import progress
     from pipeline.settings import load_settings
-    from pipeline.web.page.report_file import check_target
 
     request, settings = Request(**asked), load_settings(config, data_dir=data_dir, clock=clock)
     answer = Answer(request, settings, timezone, models, sensors)
-    check_target(request.html, [config, *settings.data_dir.glob("*")])
+    request.check_page_target([config, *settings.data_dir.glob("*")])
     with open_folder(settings) as (engine, now), progress("Scoring"):
         answer.query = answer.query.until(now)
         answer.score(engine, now)

@@ -2,12 +2,15 @@
 
 import re
 from datetime import timedelta, timezone, tzinfo
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from pipeline.core.clock import HOUR, MINUTE
 
 Zone = str | int
 """A name such as Europe/Berlin, or a fixed offset from UTC."""
+
+_names = cache(available_timezones)  # it opens every zone's file
 
 
 def zone_named(text: str) -> Zone | None:
@@ -19,7 +22,7 @@ def zone_named(text: str) -> Zone | None:
         return 0
     if offset := re.fullmatch(r"(?i:UTC|GMT)? ?([+-])([01]?\d)(?::?([0-5]\d))?", text):
         return int(f"{offset[1]}1") * (int(offset[2]) * HOUR + int(offset[3] or 0) * MINUTE)
-    return text if text in available_timezones() else None
+    return text if text in _names() else None
 
 
 def as_tzinfo(zone: Zone) -> tzinfo:

@@ -3,6 +3,7 @@
 from asyncio import wrap_future
 from collections.abc import Iterator
 from itertools import chain, islice
+from operator import attrgetter
 
 import msgspec
 
@@ -13,6 +14,7 @@ from pipeline.engine import Engine, Report
 from pipeline.report.insight_rows import insight_document
 from pipeline.report.query import ScoreQuery
 from pipeline.report.rows import Row, Rows
+from pipeline.report.versions import deployment_rows, score_deployments
 from pipeline.service.monitor import Monitor
 from pipeline.web.replies import BadRequestError, Query, Reply
 
@@ -49,17 +51,21 @@ async def scores(monitor: Monitor, query: Query) -> Reply:
         )
 
     def answer(engine: Engine, now: int) -> Work[Reply]:
+        rest = {}
         if start is end is by is None:
             for report in engine.reports(now, windows, models, sensors):
                 yield
                 take(report)
-        elif wanted:
-            for window in windows:
-                yield from history.last(window, now).stream(engine, take)
         else:
-            yield from history.until(now).stream(engine, take)
+            periods = [history.last(window, now) for window in windows] if wanted else [history.until(now)]
+            for period in periods:
+                yield from period.stream(engine, take)
+            if by == "version":
+                scored = yield from score_deployments(engine, min(periods, key=attrgetter("start")))
+                rows = deployment_rows(scored, engine.variables)
+                rest["deployments"] = [row for row in rows if not variables or row["variable"] in variables]
         counts = {"total": page.total, "offset": page.offset, "limit": page.limit}
-        return Reply.json({"now": _time_text(now), **counts, "scores": (yield from page.encoded())})
+        return Reply.json({"now": _time_text(now), **counts, "scores": (yield from page.encoded()), **rest})
 
     try:
         history = ScoreQuery.parse(settings, start, end, by, query.one("timezone"), models, sensors)

@@ -204,3 +204,10 @@ def test_pairs_are_exported_for_a_period_with_their_versions(cli, tmp_path):
     assert set(pairs.group_by("model", "version", "variable").len().rows()) == {
         (row["model"], row["version"], row["variable"], row["pairs"]) for row in summaries
     }
+
+
+def test_a_period_too_old_for_alarms_is_not_passed_as_free_of_them(cli, tmp_path):
+    data = "--data-dir", tmp_path / "data"
+    assert cli("import", *data, "--clock", "event", *as_flags(FACTS, tmp_path)).status == 0
+    assert "alarms and sensor faults are known only from" in cli("report", *data, "--alarms").stderr
+    assert cli("report", *data, "--alarms", "--clock", "event").stderr == ""

@@ -41,6 +41,11 @@ def test_a_window_in_slices_and_pages(running):
     assert [row for page in pages for row in page["scores"]] == whole["scores"]
 
 
+def test_versions_come_with_their_deployments(running):
+    rows = running.scores(by="version", variable="humidity")["deployments"]
+    assert [row["version"] for row in rows] == ["1.0", "1.1", "1.0"]
+
+
 def test_report_reads_the_folder_of_a_running_service(running):
     result = command("report", "-c", running.config, "--by", "day", "--format", "json")
     assert_answers(json.loads(result.stdout)["scores"], FACTS, SETTINGS, "day", end=NOW + 1)
