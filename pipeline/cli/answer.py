@@ -46,6 +46,11 @@ class Request:
     alarms: bool
     html: Path | None
 
+    @property
+    def period(self) -> str:
+        """As it was written; empty if none was."""
+        return " ".join(f"{word} {time}" for word, time in (("from", self.start), ("to", self.end)) if time)
+
     def check_page_target(self, inputs: Sequence[Path | None]) -> None:
         if self.html:
             from pipeline.web.page.report_file import check_target  # slow to import
@@ -103,7 +108,7 @@ class Answer:
             elif slices:
                 slices.add(report)
             else:
-                whole.append(report)
+                whole.append(replace(report, window=self._request.period or report.window))
 
         finish(query.stream(engine, take))
         if output == "table":

@@ -91,5 +91,5 @@ def _cause(engine: Engine, model: str) -> str:
     return (
         f"it covers {format_time(min(spans))} to {format_time(max(spans))}, and the readings of "
         f"{shared[0]!r} {format_time(int(times.min()))} to {format_time(int(times.max()))}; "
-        "check --window, --timezone, --date-order, the variables and pairing.tolerance"
+        "check the period or --window, --timezone, --date-order, the variables and pairing.tolerance"
     )

@@ -1,7 +1,6 @@
 """Slices, and deployments beside one another, for a terminal: a line for each."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -60,11 +59,10 @@ class SliceTable:
 def render_deployments(rows: Sequence[Row]) -> RenderableType:
     """Takes `deployment_rows`."""
     parts: list[RenderableType] = []
-
-    def series(row: Row) -> tuple[str, str]:
-        return row["model"], row["variable"]
-
-    for (model, variable), own in groupby(sorted(rows, key=series), series):
+    series: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        series.setdefault((row["model"], row["variable"]), []).append(row)
+    for (model, variable), own in series.items():
         headings = {"mae": "MAE", "mae_change": "change", "skill": "skill", "skill_change": "change"}
         grid = new_grid("version", ["first issue", "last issue"], headings)
         for row in own:

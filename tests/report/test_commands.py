@@ -75,6 +75,14 @@ def test_the_table_has_a_line_for_each_slice_and_event(ask):
     assert lines[1][1:4] == [str(row["events"]["cold"][key]) for key in ("hits", "misses", "false_alarms")]
 
 
+def test_the_table_names_its_period_and_counts_events(ask):
+    options = "--from", "2025-11-02", "--model", "lstm"
+    hits = json.loads(ask(*options, "--format", "json").stdout)["scores"][0]["events"]["cold"]["hits"]
+    text = ask(*options).stdout
+    assert "window from 2025-11-02," in text
+    assert ["cold", str(hits)] in [line.split()[:2] for line in text.splitlines()]
+
+
 def test_the_page_is_saved(ask, tmp_path):
     assert ask("--html", tmp_path / "page.html").status == 0
     assert "cellar" in (tmp_path / "page.html").read_text()
