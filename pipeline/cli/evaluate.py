@@ -26,12 +26,12 @@ def evaluate(
 ) -> None:
     """Score the forecasts in files against the readings in files."""
     from pipeline.cli.answer import Answer, Request
-    from pipeline.cli.shared_flags import split_flags
     from pipeline.engine import Engine
     from pipeline.files.load import load_files
     from pipeline.files.progress import tell
     from pipeline.files.remarks import PairCounts, for_files, remark_on
     from pipeline.insight import Insights
+    from pipeline.report.shared_flags import split_flags
     from pipeline.settings import load_settings
 
     request, engine = Request(**asked), Engine(load_settings(config))

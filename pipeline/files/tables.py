@@ -8,6 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -16,12 +17,38 @@ import numpy as np
 import polars as pl
 
 from pipeline.core.errors import InputError
-from pipeline.files.dataframes import FrameFile
 from pipeline.files.delimited import read_delimited
 from pipeline.files.json_rows import JSON_START, read_json
 from pipeline.files.layout import CHUNK_ROWS, Chunk, LayoutFinder
 from pipeline.files.log import FileLog
 from pipeline.files.roles import SAMPLE_ROWS, Header
+
+
+@dataclass(frozen=True)
+class FrameFile:
+    """Stands in for a path. A frame is read by way of Parquet, just as a file with its columns is."""
+
+    name: str = field(compare=False)
+    frame: pl.DataFrame = field(compare=False)
+    origin: int
+    """The id of the user's frame. One that serves as both readings and forecasts is then one file."""
+
+    @property
+    def stem(self) -> str:
+        return self.name
+
+    def exists(self) -> bool:
+        return True
+
+    def open(self, _mode: str) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+        self.frame.write_parquet(file, compression="lz4", statistics=False)
+        file.seek(0)
+        return file
+
+    def __str__(self) -> str:
+        return self.name
+
 
 Source = Path | FrameFile
 

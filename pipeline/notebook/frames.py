@@ -1,44 +1,13 @@
-"""A notebook's pandas and Polars frames, in and out. Neither direction needs pyarrow.
+"""pandas frames into Polars, and scores into either. Neither direction needs pyarrow."""
 
-A frame is read by way of Parquet, so it is understood exactly as a file with the same columns is.
-"""
-
-import tempfile
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from importlib import import_module
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
 from pipeline.engine import SCORE_NAMES
 from pipeline.report.rows import Columns, event_columns, is_whole, label_keys
-
-
-@dataclass(frozen=True)
-class FrameFile:
-    """Stands in for the path of a file."""
-
-    name: str = field(compare=False)
-    frame: pl.DataFrame = field(compare=False)
-    origin: int
-    """The id of the user's frame. One that serves as both readings and forecasts is then one file."""
-
-    @property
-    def stem(self) -> str:
-        return self.name
-
-    def exists(self) -> bool:
-        return True
-
-    def open(self, _mode: str) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
-        self.frame.write_parquet(file, compression="lz4", statistics=False)
-        file.seek(0)
-        return file
-
-    def __str__(self) -> str:
-        return self.name
 
 
 def is_pandas(value: object) -> bool:
