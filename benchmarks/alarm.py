@@ -41,6 +41,7 @@ class Trial:
     name: str
     fault: Fault
     within: int = DAY
+    ramp: int = 0
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ OUTDOORS = [
     Trial("tripled errors in 24 h", scaled(3)),
     Trial("bias of 2 MAE in 24 h", biased(2)),
     Trial("bias of 1 MAE in 24 h", biased(1)),
+    Trial("errors that triple over 2 days, in 4", scaled(3), 4 * DAY, 2 * DAY),
 ]
 INDOORS = [Trial("doubled errors in 24 h", scaled(2)), Trial("bias of 1 MAE in 6 h", biased(1), 6 * HOUR)]
 OTHER_CHANGES = [
@@ -125,12 +127,14 @@ def onsets(series: Sequence[Series], grid: int, lasting=DAY) -> list[tuple[Serie
     ]
 
 
-def alarms_around(detector: Detector, runs, fault: Fault, lasting: int, watched: int) -> Iterator[Spans]:
+def alarms_around(detector: Detector, runs, trial: Trial, lasting: int, watched: int) -> Iterator[Spans]:
     """For each (series, onset), the alarms of a run with that one fault."""
     for first in range(0, len(runs), RUNS_AT_ONCE):
         yield from detector(
             [
-                one.between(onset - BEFORE_ONSET, onset + watched).with_fault(fault, onset, onset + lasting)
+                one.between(onset - BEFORE_ONSET, onset + watched).with_fault(
+                    trial.fault, onset, onset + lasting, trial.ramp
+                )
                 for one, onset in runs[first : first + RUNS_AT_ONCE]
             ]
         )
@@ -138,7 +142,7 @@ def alarms_around(detector: Detector, runs, fault: Fault, lasting: int, watched:
 
 def detections(detector: Detector, runs, trial: Trial) -> np.ndarray:
     """For each run, whether an alarm started in time. One that was on already does not count."""
-    found = alarms_around(detector, runs, trial.fault, trial.within, trial.within + HOUR)
+    found = alarms_around(detector, runs, trial, trial.within, trial.within + HOUR)
     return np.array(
         [
             any(onset < began <= onset + trial.within for began, _ in spans)
@@ -147,18 +151,22 @@ def detections(detector: Detector, runs, trial: Trial) -> np.ndarray:
     )
 
 
-def print_figures(case: Case, name: str, detector: Detector) -> None:
+def print_figures(case: Case, peers: dict[str, Detector]) -> None:
     series = case.load()
-    runs = onsets(series, case.grid)
-    is_unseen = np.array([onset >= one.unseen_from for one, onset in runs])
-    print(f"\n| {case.name}: {name} | all | unseen part |\n|---|---|---|")
-    counts = (false_alarms(detector, series, only_unseen) for only_unseen in (False, True))
+    print(f"\n| {' | '.join([case.name, 'all', 'held out', *peers])} |\n{'|---' * (3 + len(peers))}|")
+    counts = [false_alarms(ours, series), false_alarms(ours, series, only_unseen=True)]
+    counts += [false_alarms(peer, series) for peer in peers.values()]
     rates = (f"{count / months:.2f} ({count} in {months:.1f})" for count, months in counts)
     print(f"| false alarms a series-month | {' | '.join(rates)} |")
     for trial in case.trials:
-        found = detections(detector, runs, trial)
-        shares = (f"{part.mean():.0%} of {len(part)}" for part in (found, found[is_unseen]))
-        print(f"| {trial.name} | {' | '.join(shares)} |", flush=True)
+        runs = onsets(series, case.grid, max(trial.within, DAY))
+        is_unseen = np.array([onset >= one.unseen_from for one, onset in runs])
+        found = detections(ours, runs, trial)
+        cells = [f"{part.mean():.1%} of {len(part)}" for part in (found, found[is_unseen])]
+        for peer in peers.values():
+            by_peer = detections(peer, runs, trial)
+            cells.append(f"{by_peer.mean():.1%} ({(by_peer & ~found).sum()} that the alarm missed)")
+        print(f"| {trial.name} | {' | '.join(cells)} |", flush=True)
 
 
 def print_week_of_fault(case: Case, trial: Trial) -> None:
@@ -166,7 +174,7 @@ def print_week_of_fault(case: Case, trial: Trial) -> None:
     watched = WEEK + 5 * DAY
     runs = onsets(case.load(), 7 * case.grid, watched)
     shares, delays = [], []
-    for (_, onset), spans in zip(runs, alarms_around(ours, runs, trial.fault, WEEK, watched), strict=True):
+    for (_, onset), spans in zip(runs, alarms_around(ours, runs, trial, WEEK, watched), strict=True):
         mended = onset + WEEK
         if spans := [(on, off) for on, off in spans if onset < on < mended]:
             shares.append(sum(min(off, mended) - on for on, off in spans) / (mended - spans[0][0]))
@@ -179,12 +187,10 @@ def print_week_of_fault(case: Case, trial: Trial) -> None:
 def main(*flags: str) -> None:
     if not (DATA / "long").exists():
         sys.exit("the real test data is not here; set TEST_DATA")
-    detectors = {"forecast-monitor": ours} | (PEERS if "--peers" in flags else {})
     for case in (HOUSE, CENTRAL_PARK, ONCE_A_DAY):
-        for name, detector in detectors.items():
-            print_figures(case, name, detector)
+        print_figures(case, PEERS if "--peers" in flags else {})
     print("\n| a fault of a week | found | time on, once found | off after: median, 90% |\n|---|---|---|---|")
-    for case, trials in ((HOUSE, INDOORS), (CENTRAL_PARK, OUTDOORS)):
+    for case, trials in ((HOUSE, INDOORS), (CENTRAL_PARK, OUTDOORS[:3])):
         for trial in trials:
             print_week_of_fault(case, trial)
 

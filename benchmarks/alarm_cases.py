@@ -11,13 +11,12 @@ from sklearn.linear_model import Ridge
 from pipeline.core.clock import BEGINNING, DAY, HOUR, MINUTE, SECOND
 from tests.support.machine import DATA
 
-VARIABLES = ("temperature", "humidity")
 WEEK = 7 * DAY
 STEP, STEPS, LAGS, ISSUED_EVERY = 10 * MINUTE, 12, 12, 30 * MINUTE
 
 UNSEEN_ROOMS = ("living_room", "office", "outside_north", "teen_room")
 UNSEEN_FROM = int(datetime(2025, 3, 18, tzinfo=UTC).timestamp()) * SECOND
-"""These rooms, and Central Park from this day on, had no part in choosing the alarm's constants."""
+"""These rooms, and Central Park from this day on, are held out: do not tune the alarm on them."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,14 @@ class Series:
     mae: float
     """Of all its sound forecasts."""
 
-    def with_fault(self, fault: Fault, start: int, end: float = np.inf) -> "Series":
-        """The forecasts that are issued from start to end get the fault."""
+    def with_fault(self, fault: Fault, start: int, end: float = np.inf, ramp: int = 0) -> "Series":
+        """The forecasts that are issued from start to end get the fault, which may grow over a ramp."""
         points = self.points
         # A point without a reading counts as having had no error.
         error = np.nan_to_num(points.error)
         inside = (points.issued >= start) & (points.issued < end)
-        forecast = points.forecast + inside * (fault(error, self) - error)
+        share = inside * np.minimum((points.issued - start + 1) / (ramp + 1), 1)
+        forecast = points.forecast + share * (fault(error, self) - error)
         return replace(self, points=replace(points, forecast=forecast))
 
     def between(self, start: int, end: int) -> "Series":
@@ -121,7 +121,7 @@ def central_park(folder=DATA / "long") -> list[Series]:
     issued, valid = (table[name].dt.epoch("ms").to_numpy() for name in ("issued", "time"))
     horizon = np.ceil((valid - issued) / HOUR - 0.01).clip(1).astype(int)
     time, found = readings["time"].dt.epoch("ms").to_numpy(), []
-    for variable in VARIABLES:
+    for variable in ("temperature", "humidity"):
         forecast, observed = (
             table[variable].to_numpy().astype(float),
             table[f"{variable}_observed"].to_numpy(),

@@ -111,21 +111,22 @@ class ErrorHistory(HourlyHistory[_Judgement, int]):
             return errors
         return np.concatenate([errors, (yield from aggregate_revisions(*arguments))], axis=1)
 
-    def _judge(self, day: int) -> tuple[_Judgement, list[Switch[int]]]:
+    def _judge(self, day: int, first_hour: int) -> tuple[_Judgement, list[Switch[int]]]:
         hourly, (_, baseline, jump_limits) = self.hourly[day], self._reference_for(day)
-        cusum, jumps = self._as_the_last_day_left_them()
+        cusum, jumps = self._resume()
         excess = baseline.excess(
             errors_of(hourly, ErrorField.MAE), errors_of(hourly, ErrorField.PERSISTENCE_MAE)
         )
         bias, revisions = errors_of(hourly, ErrorField.BIAS), revisions_of(hourly)
-        degraded, switches = np.zeros((HOURS, *cusum.degraded.shape), bool), []
-        for index, hour in enumerate(range(day * HOURS, day * HOURS + len(hourly))):
-            before = cusum.degraded
-            after_jump = jumps.excess(hour, bias[index], baseline.usual) if jumps else None
+        degraded = self.states[day].degraded if first_hour else np.zeros((HOURS, *cusum.degraded.shape), bool)
+        switches = []
+        for index in range(first_hour, len(hourly)):
+            hour, before = day * HOURS + index, cusum.degraded
+            after_jump = jumps.excess(hour, excess[index], bias[index], baseline.usual) if jumps else None
             cusum.step(hour, excess[index], baseline.variance, after_jump)
             if jumps and jump_limits:
                 size, shift = revisions.size[index], revisions.shift[index]
-                jumps.note(hour, size, shift, jump_limits, baseline.usual, cusum.degraded)
+                jumps.note(hour, size, shift, jump_limits, cusum.degraded)
             degraded[index] = cusum.degraded
             # The CUSUM keeps the same array for as long as no series is degraded.
             if cusum.degraded is not before:
@@ -133,15 +134,20 @@ class ErrorHistory(HourlyHistory[_Judgement, int]):
                     switches.append(Switch((row, column), (hour + 1) * HOUR, int(cusum.turned[row, column])))
         return _Judgement(cusum, jumps, baseline.usual, degraded), switches
 
-    def _as_the_last_day_left_them(self) -> tuple[Cusum, Jumps | None]:
+    def _judge_again_from(self, first_day: int) -> None:
+        super()._judge_again_from(first_day)
+        if self._reference and first_day < self._reference.day:
+            self._reference = None
+
+    def _resume(self) -> tuple[Cusum, Jumps | None]:
         if last := self.last_state():
             return deepcopy((last.cusum, last.jumps))
         shape = BANDS, len(self._thresholds), self.selection.width
-        return Cusum(shape), Jumps(shape) if self._has_revisions else None
+        return Cusum(shape), Jumps(shape[1:]) if self._has_revisions else None
 
     def _reference_for(self, day: int) -> _Reference:
-        """Learnt from the sound hours of the days before, and kept while the day is judged anew each hour."""
-        if self._reference is None or self._reference.day != day or not self.states:
+        """Learnt from the sound hours of the days before, and kept while the day goes on."""
+        if self._reference is None or self._reference.day != day:
             days = [earlier for earlier in range(day - REFERENCE_DAYS, day) if earlier in self.states]
             past = np.full((max(len(days), 1), HOURS, *self.hourly[day].shape[1:]), MISSING)
             for sound_hours, earlier in zip(past, days, strict=False):
@@ -153,6 +159,6 @@ class ErrorHistory(HourlyHistory[_Judgement, int]):
             baseline = Baseline(mae, bias, persistence_mae, self._thresholds)
             jump_limits = None
             if self._has_revisions:
-                jump_limits = JumpLimits.fit(*revisions_of(np.concatenate(past)), baseline.usual)
+                jump_limits = JumpLimits.fit(revisions_of(np.concatenate(past)), baseline.usual)
             self._reference = _Reference(day, baseline, jump_limits)
         return self._reference

@@ -62,7 +62,7 @@ class Baseline:
     """
 
     def __init__(self, mae: Values, bias: Values, persistence_mae: Values, thresholds: Values) -> None:
-        floor = thresholds[:, None] / np.float32(200)
+        floor = thresholds[:, None] / np.float32(1000)
         weight = np.isfinite(mae).astype(np.float32)
         persistence_weight = weight * np.isfinite(persistence_mae)
         mae = np.fmax(mae, 0)

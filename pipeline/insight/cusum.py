@@ -49,9 +49,9 @@ class Cusum:
         limit = _LEAST_LIMIT + _LIMIT_A_VARIANCE * variance
         worst_excess, gain = excess, (excess - slack) / limit
         if after_jump is not None:
-            worst_excess = np.fmax(excess, np.minimum(after_jump, _MOST_EXCESS))
-            eager_gain = (worst_excess - LEAST_SLACK) / np.minimum(limit, _LIMIT_AFTER_A_JUMP)
-            gain = np.where(np.isnan(after_jump), gain, eager_gain)
+            after_jump = np.minimum(after_jump, _MOST_EXCESS)
+            gain = np.fmax(gain, (after_jump - LEAST_SLACK) / np.minimum(limit, _LIMIT_AFTER_A_JUMP))
+            worst_excess = np.fmax(excess, after_jump)
 
         np.copyto(self._evidence_since, hour, where=self._evidence == 0)
         evidence = self._evidence + np.minimum(gain, _MOST_EVIDENCE) * has_pairs

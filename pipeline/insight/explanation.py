@@ -9,8 +9,8 @@ from pipeline.core.arrays import Bools, Floats
 from pipeline.insight.hourly_errors import FIRST_HORIZONS
 from pipeline.insight.results import ChangeKind
 
-_ONE_SIDED = 0.6
-"""Errors run high or low if the bias has moved by this share of their MAE."""
+_LARGE_SHIFT, _ONE_SIDED = 0.6, 0.8
+"""Errors run high or low if the bias has moved by the first share of their MAE, or makes up the second."""
 _WORSE, _MUCH_WORSE = 1.3, 2
 """Ratios of the MAE to the usual one."""
 _KIND_TEXT = {"high": "Running high", "low": "Running low", "scatter": "More scatter"}
@@ -36,7 +36,8 @@ class Errors:
     @property
     def kind(self) -> ChangeKind:
         shift = self.bias - self.usual_bias
-        if abs(shift) < _ONE_SIDED * self.mae or shift * self.bias <= 0:
+        is_biased = abs(shift) >= _LARGE_SHIFT * self.mae or abs(self.bias) >= _ONE_SIDED * self.mae
+        if not is_biased or shift * self.bias <= 0:
             return "scatter"
         return "high" if shift > 0 else "low"
 

@@ -47,16 +47,16 @@ class SensorHistory(HourlyHistory[_Rules, str]):
     def _aggregate(self, start: int, end: int) -> Work[Values]:
         return aggregate_readings(self._shard, self.selection, self._thresholds, start, end)
 
-    def _judge(self, day: int) -> tuple[_Rules, list[Switch[str]]]:
+    def _judge(self, day: int, first_hour: int) -> tuple[_Rules, list[Switch[str]]]:
         rules, switches = self._rules(), []
-        for hour, figures in enumerate(self.hourly[day], day * HOURS):
+        for hour, figures in enumerate(self.hourly[day][first_hour:], day * HOURS + first_hour):
             switches += self._step(rules, figures, (hour + 1) * HOUR)
         # A day is judged from the rules' state alone, so earlier hours can be read again if they are needed.
         self.hourly = {other: hourly for other, hourly in self.hourly.items() if other >= day - 1}
         return rules, switches
 
     def _rules(self) -> _Rules:
-        """As the last day left them."""
+        """As the last hour that was judged left them."""
         if last := self.last_state():
             return deepcopy(last)
         shape = len(self._variables), self.selection.width
@@ -79,8 +79,8 @@ class SensorHistory(HourlyHistory[_Rules, str]):
                     switches.append(Switch((kind, row, column), end, detail))
         return switches
 
-    def _detail(self, kind: int, row: int, first_hour: Values) -> str:
-        unit, seen = list(self._variables.values())[row].unit, first_hour.tolist()
+    def _detail(self, kind: int, row: int, hour: Values) -> str:
+        unit, seen = list(self._variables.values())[row].unit, hour.tolist()
         match _KINDS[kind]:
             case "stuck":
                 return f"stays at {seen[Field.LOWEST]:g} {unit}"

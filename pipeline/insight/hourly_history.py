@@ -85,8 +85,8 @@ class HourlyHistory(ABC, Generic[State, Note]):
         """Sum up some whole hours of one day."""
 
     @abstractmethod
-    def _judge(self, day: int) -> tuple[State, list[Switch[Note]]]:
-        """Judge a day's hours so far. `states` holds the days before it."""
+    def _judge(self, day: int, first_hour: int) -> tuple[State, list[Switch[Note]]]:
+        """Judge a day's hours from this one on, starting from `last_state`."""
 
     def rewind(self, changed: int, origin: int, until: int, selection: Selection) -> None:
         """Set the span to cover, which starts at a midnight, and say from when facts have changed."""
@@ -99,28 +99,38 @@ class HourlyHistory(ABC, Generic[State, Note]):
             for day, hourly in self.hourly.items()
             if origin <= day * DAY < unchanged
         }
-        self._judged = min(self._judged, unchanged) if origin == self._origin else BEGINNING
-        self._is_behind |= self._judged != self.until or until != self.until
+        if origin != self._origin or unchanged < self._judged:
+            self._judge_again_from(unchanged // DAY if origin == self._origin else BEGINNING // DAY)
+        self._judged = max(self._judged, origin)
+        self._is_behind |= until != self.until
         self._origin, self.until, self.selection = origin, until, selection
 
     def catch_up(self) -> Work[bool]:
         """Tells whether there was anything to do."""
         if not self._is_behind:
             return False
-        first_day = self._judged // DAY
-        self.states = {day: state for day, state in self.states.items() if day < first_day}
-        self._switches = [switch for switch in self._switches if switch.time <= first_day * DAY]
-        self._judged = max(first_day * DAY, self._origin)
-        while (first := self.first_time(self._judged, self.until)) is not None:
+        while (first := self._next_time()) is not None:
             day = (first - 1) // DAY
             end = min((day + 1) * DAY, self.until)
             yield from self._aggregate_to(day, end)
-            self.states[day], switches = self._judge(day)
+            first_hour = self._judged % DAY // HOUR if day in self.states else 0
+            self.states[day], switches = self._judge(day, first_hour)
             self._switches += switches
             self._judged = end
             yield
-        self._judged, self._is_behind = self.until, False
+        self._judged, self._is_behind = max(self.until, self._origin), False
         return True
+
+    def _judge_again_from(self, first_day: int) -> None:
+        self.states = {day: state for day, state in self.states.items() if day < first_day}
+        self._switches = [switch for switch in self._switches if switch.time <= first_day * DAY]
+        self._judged, self._is_behind = first_day * DAY, True
+
+    def _next_time(self) -> int | None:
+        """A time in the next day to judge. One that has begun is judged to its end, with or without data."""
+        if self._judged < self.until and self._judged // DAY in self.states:
+            return self._judged + 1
+        return self.first_time(self._judged, self.until)
 
     def _aggregate_to(self, day: int, end: int) -> Work[None]:
         held = [self.hourly[day]] if day in self.hourly else []

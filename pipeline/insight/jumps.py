@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pipeline.core.arrays import Bools
-from pipeline.insight.baseline import REFERENCE_DAYS, Usual
+from pipeline.insight.baseline import Usual
 from pipeline.insight.cusum import LEAST_SLACK
+from pipeline.insight.hourly_errors import Revisions
 from pipeline.insight.hourly_history import HOURS, Values
 
 _TIMES_THE_MEAN, _TIMES_THE_LARGE, _TIMES_THE_MAE = 4.5, 1.7, 0.6
@@ -26,62 +27,77 @@ _NEVER = np.iinfo(np.int32).min // 2
 
 
 class JumpLimits(NamedTuple):
-    """Shaped (bands, variables, sensors), and NaN where no revision is a jump."""
+    """Shaped (variables, sensors)."""
 
     size: Values
+    """NaN where no revision is a jump, like the next."""
     shift: Values
+    usual: Usual
+    """Over all bands, since a revision is."""
 
     @classmethod
-    def fit(cls, size: Values, shift: Values, usual: Usual) -> Self:
-        """From the mean absolute and mean signed revisions, shaped (hours, variables, sensors)."""
-        size_limit, large_size = _limit(size, usual)
-        shift_limit, _ = _limit(np.abs(shift), usual)
+    def fit(cls, past: Revisions, by_band: Usual) -> Self:
+        usual = Usual(*map(_mean, by_band))
+        size, large_size = _limit(past.size, usual.mae)
+        shift, _ = _limit(np.abs(past.shift), usual.mae)
         is_steady = large_size < _JUMPY * usual.mae
-        return cls(np.where(is_steady, size_limit, np.nan), np.where(is_steady, shift_limit, np.nan))
+        return cls(np.where(is_steady, size, np.nan), np.where(is_steady, shift, np.nan), usual)
 
 
-def _limit(past: Values, usual: Usual) -> tuple[Values, Values]:
+def _limit(past: Values, mae: Values) -> tuple[Values, Values]:
     """The limit, and a large revision."""
-    count = np.isfinite(past).sum(axis=0)
-    past = np.fmax(past, 0)
-    mean = past.sum(axis=0) / np.where(count >= _LARGE_RANK, count, np.nan)
-    large = np.partition(past, -_LARGE_RANK, axis=0)[-_LARGE_RANK]
-    limit = np.maximum(_TIMES_THE_MEAN * mean, _TIMES_THE_LARGE * large)
-    return np.maximum(limit, _TIMES_THE_MAE * usual.mae), large
+    large = np.partition(np.fmax(past, 0), -_LARGE_RANK, axis=0)[-_LARGE_RANK]
+    limit = np.maximum(_TIMES_THE_MEAN * _mean(past), _TIMES_THE_LARGE * large)
+    return np.maximum(limit, _TIMES_THE_MAE * mae), large
+
+
+@np.errstate(invalid="ignore")
+def _mean(values: Values) -> Values:
+    """Along the first axis, of those that are not NaN."""
+    mean: Values = np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0, dtype=np.float32)
+    return mean
 
 
 class Jumps:
-    """The last jump of each series. Arrays are shaped (bands, variables, sensors)."""
+    """The last jump of each series. Arrays are shaped (variables, sensors)."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._hour = np.full(shape, _NEVER, np.int32)
         self._direction = np.zeros(shape, np.int8)
         """1 if the forecasts shifted up, -1 if down, and 0 if they moved both ways."""
+        # Over all hours and bands since a shift. Their quotient is the bias that it has left.
+        self._total_bias, self._biases = np.zeros((2, *shape), np.float32)
 
-    def note(
-        self, hour: int, size: Values, shift: Values, limits: JumpLimits, usual: Usual, degraded: Bools
-    ) -> None:
+    def excess(self, hour: int, excess: Values, bias: Values, usual: Usual) -> Values | None:
+        """Take in an hour's errors by band. For a day after a jump, tells how far they bear it out; else NaN.
+
+        After a shift, any bias beyond both 0 and the usual one is evidence, so the slack is added back.
+        """
+        if self._direction.any():
+            self._total_bias += np.nansum(bias, axis=0)
+            self._biases += np.isfinite(bias).sum(axis=0)
+        is_recent = hour - self._hour <= HOURS
+        if not is_recent.any():
+            return None
+        beyond_usual = self._direction * bias - np.maximum(self._direction * usual.bias, 0)
+        # Errors that are smaller than expected speak against a fault, on whichever side they lie.
+        one_sided = beyond_usual / usual.mae + LEAST_SLACK + np.minimum(excess, 0)
+        return np.where(is_recent, np.where(self._direction == 0, excess, one_sided), np.nan)
+
+    def note(self, hour: int, size: Values, shift: Values, limits: JumpLimits, degraded: Bools) -> None:
         """Take in the revisions of the forecasts that were issued in an hour."""
         has_shifted = np.abs(shift) > limits.shift
         has_jumped = has_shifted | (size > limits.size)
         if not has_jumped.any():
             return
+        usual = limits.usual
         direction = np.where(has_shifted, np.sign(shift), 0).astype(np.int8)
+        # A shift is welcome if it cancels the usual bias, or the bias that an earlier shift has left.
         is_repair = has_shifted & ((usual.bias + shift) * direction < _LEAST_NEW_BIAS * usual.mae)
-        is_rollback = (direction * self._direction < 0) & (hour - self._hour < REFERENCE_DAYS * HOURS)
-        is_suspect = has_jumped & ~is_repair & ~is_rollback & ~degraded
-        self._hour[is_suspect] = hour
-        self._direction = np.where(is_suspect, direction, self._direction * ~is_rollback)
-        self._hour[is_rollback] = _NEVER
+        left = self._total_bias / np.where(self._biases > 0, self._biases, np.nan) - usual.bias
+        is_rollback = (direction * self._direction < 0) & (np.abs(left + shift) < np.abs(left))
+        is_suspect = ~is_repair & ~is_rollback & ~degraded
 
-    def excess(self, hour: int, bias: Values, usual: Usual) -> Values | None:
-        """For a day after a jump, how far the hour's bias bears it out; NaN at other times.
-
-        A bias on the jump's side of both 0 and the usual bias is evidence, so the slack is added back.
-        """
-        is_recent = hour - self._hour <= HOURS
-        if not is_recent.any():
-            return None
-        beyond_usual = self._direction * bias - np.maximum(self._direction * usual.bias, 0)
-        excess = np.where(self._direction == 0, -np.inf, beyond_usual / usual.mae + LEAST_SLACK)
-        return np.where(is_recent, excess, np.nan).astype(np.float32)
+        np.copyto(self._hour, np.where(is_suspect, hour, _NEVER), "unsafe", has_jumped)
+        np.copyto(self._direction, direction * is_suspect, where=has_jumped)
+        self._total_bias[has_jumped] = self._biases[has_jumped] = 0
