@@ -6,6 +6,7 @@ summed into one value before the test. Sums are cached by shard and stretch unti
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from pipeline.insight.results import Comparison, Verdict
 from pipeline.insight.significance import p_value
 
 LEVEL = 0.05
+_Time = TypeVar("_Time", int, Ints)
 _MOST_STRETCHES = 128
 _FEWEST_STRETCHES = 12
 _NIL = 1e-9
@@ -31,6 +33,18 @@ class _Sums:
     """Shaped (3, variables, horizons): cases, the challenger's absolute errors, the champion's."""
 
 
+class _Points(NamedTuple):
+    place: Ints
+    """The step of time and the sensor's slot, as one number."""
+    horizon: Ints
+    error: Floats
+    """Absolute, and shaped (variables, points)."""
+
+    @staticmethod
+    def join(parts: "list[_Points]") -> "_Points":
+        return _Points(*(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True)))
+
+
 class PairedComparison:
     """One challenger in one window."""
 
@@ -41,8 +55,10 @@ class PairedComparison:
         champion: str,
         window: Duration | None,
         sensors: Collection[str] | None = None,
+        once: bool = False,
     ) -> None:
-        self._sensors = sensors
+        """One that is used `once` leaves the engine's notes of changes to the one that is kept."""
+        self._sensors, self._once = sensors, once
         self._engine, self._models, self._window = engine, (model, champion), window
         self._watcher = PairedComparison, model, window
         self._step = 0
@@ -58,14 +74,15 @@ class PairedComparison:
         step = min(map(self._engine.step, self._models))
         if step != self._step:
             self._cache = {}
-        cached = self._still_valid(rivals)
+        cached = {} if self._once else self._still_valid(rivals)
         self._step, self._cache = step, {}
         first, last = min(span[0] for span in spans), max(span[1] for span in spans)
         length = step * steps_a_stretch((last - first) // step)
         # A step of time is centred on a multiple of the step, so that jitter around the grid stays in it.
-        shift = step // 2
+        half_step = step // 2
+        first_edge = (first + half_step - 1) // length * length - half_step
         stretches: list[list[_Sums]] = []
-        for edge in range((first + shift - 1) // length * length - shift, last, length):
+        for edge in range(first_edge, last, length):
             stretches.append([])
             for shard, both in rivals.items():
                 key = shard, max(edge, start), min(edge + length, now)
@@ -97,10 +114,10 @@ class PairedComparison:
         slots = None if self._sensors is None else both[0].sensors.slots_of(list(self._sensors))
         while start < end:
             cut = min(next(side.points.pieces(start, end), (start, end))[1] for side in both)
-            # A cut must not part a step of time.
-            high = min(-(-(cut + step // 2) // step) * step - step // 2, end)
+            # A piece must end where a step of time does, or it would split a case.
+            high = min((_step_number(cut, step) + 1) * step - step // 2, end)
             if all(side.points.extent(start, high) for side in both):
-                ours, theirs = (_cases(side, start, high, step, slots) for side in both)
+                ours, theirs = (_points(side, start, high, step, slots) for side in both)
                 found.append(_shared(ours, theirs) if ours and theirs else None)
             start = high
             yield
@@ -114,15 +131,17 @@ class PairedComparison:
         horizon = np.concatenate([sums.horizon for _, sums in parts])
         values = np.concatenate([sums.values for _, sums in parts], axis=2)
         found: list[Comparison] = []
-        for number, rows in [(None, np.arange(len(horizon))), *groups(horizon)]:
-            series = np.add.reduceat(values[:, :, rows], run_starts(stretch[rows]), axis=2)
-            found += self._test(number, series)
+        all_horizons = None, np.arange(len(horizon))
+        for number, rows in [all_horizons, *groups(horizon)]:
+            by_stretch = np.add.reduceat(values[:, :, rows], run_starts(stretch[rows]), axis=2)
+            found += self._test(number, by_stretch)
             yield
         return sorted(found, key=lambda comparison: self._engine.variables.index(comparison.variable))
 
-    def _test(self, horizon: int | None, series: Floats) -> Iterator[Comparison]:
-        for variable, sums in zip(self._engine.variables, series.swapaxes(0, 1), strict=True):
-            cases, ours, theirs = sums[:, sums[0] > 0]
+    def _test(self, horizon: int | None, by_stretch: Floats) -> Iterator[Comparison]:
+        for variable, sums in zip(self._engine.variables, by_stretch.swapaxes(0, 1), strict=True):
+            has_cases = sums[0] > 0
+            cases, ours, theirs = sums[:, has_cases]
             if not len(cases):
                 continue
             mae, champion_mae = float(ours.sum() / cases.sum()), float(theirs.sum() / cases.sum())
@@ -158,40 +177,47 @@ def _shared_span(both: tuple[ForecastShard, ForecastShard], start: int, end: int
     return min(first, last), max(first, last)
 
 
-def _cases(
-    side: ForecastShard, start: int, end: int, step: int, slots: Bools | None
-) -> tuple[Ints, Ints, Floats] | None:
-    """Each point's step of time and slot as one number, its horizon, and its absolute error."""
+def _step_number(time: _Time, step: int) -> _Time:
+    """Of the multiple of the step that is nearest."""
+    return (time + (step // 2 - 1)) // step
+
+
+def _points(side: ForecastShard, start: int, end: int, step: int, slots: Bools | None) -> _Points | None:
     parts = [
-        (
-            ((pairs.valid + step // 2 - 1) // step - start // step) * SLOTS + pairs.sensor.codes,
-            horizon_of(pairs.valid - pairs.issued, step),
-            np.abs(pairs.forecast - pairs.observed),
+        _Points(
+            place=(_step_number(pairs.valid, step) - start // step) * SLOTS + pairs.sensor.codes,
+            horizon=horizon_of(pairs.valid - pairs.issued, step),
+            error=np.abs(pairs.forecast - pairs.observed),
         )
         for pairs in side.pairs(start, end, slots)
     ]
-    if not parts:
-        return None
-    place, horizon, error = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
-    return place, horizon, error
+    return _Points.join(parts) if parts else None
 
 
-def _shared(ours: tuple[Ints, Ints, Floats], theirs: tuple[Ints, Ints, Floats]) -> _Sums | None:
+def _shared(ours: _Points, theirs: _Points) -> _Sums | None:
     """Where a model has several points in one case, their mean error stands for it."""
-    place, horizon, error = (np.concatenate(column, axis=-1) for column in zip(ours, theirs, strict=True))
+    place, horizon, error = _Points.join([ours, theirs])
     order = stable_order(horizon * (int(place.max()) + 1) + place)
-    horizon, error = horizon[order], error.take(order, axis=1)
-    firsts = run_starts(horizon, place[order])
-    side = np.repeat(np.arange(len(firsts)) * 2, np.diff(firsts, append=len(order))) + (order >= len(ours[0]))
-    paired = np.isfinite(error)
-    count, total = (
-        np.stack([np.bincount(side, row, 2 * len(firsts)) for row in terms]).reshape(len(error), -1, 2)
-        for terms in (paired, np.where(paired, error, 0))
-    )
-    both = (count[..., 0] > 0) & (count[..., 1] > 0)
-    if not both.any():
+    place, horizon, error = place[order], horizon[order], error.take(order, axis=1)
+    is_theirs = order >= len(ours.place)
+
+    case_starts = run_starts(horizon, place)
+    cases = len(case_starts)
+    case = np.repeat(np.arange(cases), np.diff(case_starts, append=len(order)))
+    cell = is_theirs * cases + case
+
+    def sum_by_case(terms: Floats | Bools) -> Floats:
+        """Shaped (the two models, variables, cases)."""
+        sums = [np.bincount(cell, row, 2 * cases).reshape(2, cases) for row in terms]
+        return np.stack(sums, axis=1, dtype=float)
+
+    is_pair = np.isfinite(error)
+    count, total = sum_by_case(is_pair), sum_by_case(np.where(is_pair, error, 0))
+    is_shared = (count > 0).all(axis=0)
+    if not is_shared.any():
         return None
-    means = total / np.maximum(count, 1)
-    starts = run_starts(horizon[firsts])
-    values = np.stack([both, means[..., 0] * both, means[..., 1] * both])
-    return _Sums(horizon[firsts[starts]], np.add.reduceat(values, starts, axis=2))
+    our_error, their_error = total / np.maximum(count, 1) * is_shared
+    case_horizon = horizon[case_starts]
+    horizon_starts = run_starts(case_horizon)
+    by_horizon = np.add.reduceat(np.stack([is_shared, our_error, their_error]), horizon_starts, axis=2)
+    return _Sums(case_horizon[horizon_starts], by_horizon)

@@ -82,9 +82,8 @@ class Insights:
         unretired = [model for model in engine.all_models if not engine.settings.model(model).retired]
         for model in sorted(models or unretired):
             if (champion := engine.settings.champion) is not None and model != champion:
-                found += yield from PairedComparison(engine, model, champion, window, sensors).compare(
-                    end, start
-                )
+                comparison = PairedComparison(engine, model, champion, window, sensors, once=True)
+                found += yield from comparison.compare(end, start)
         return found
 
     def _models(self) -> list[str]:

@@ -104,6 +104,54 @@ def test_a_lasting_change_becomes_the_new_normal():
     assert [state.degraded for state in insights.findings(START + 40 * DAY).alarms] == [False]
 
 
+def test_a_room_that_is_aired_is_no_fault_of_the_model():
+    engine, time, rng = engine_with(), grid(12), np.random.default_rng(0)
+    restlessness = np.exp(rng.normal(-3, 0.5, 12 * 24 + 1))[(time - START) // HOUR]
+    restlessness[(time > ONSET) & (time < ONSET + 12 * HOUR)] = 0.4
+    value = 20 + rng.normal(0, restlessness).cumsum()
+    read(engine, time, value)
+    predict(engine, time, 5 * MINUTE, 6, lambda issued, *_: value[time.searchsorted(issued)], "copy")
+    findings = Insights(engine).findings(time[-1])
+    assert (len(findings.alarms), findings.episodes) == (1, [])
+
+
+def weather_service(*changes, usual_bias=0.0):
+    """Its errors wander for days, but it revises little. Each change is (time, added bias)."""
+    engine, time, rng = engine_with(), grid(36, HOUR), np.random.default_rng(3)
+    wander = np.convolve(rng.normal(size=len(time) + 200), np.hanning(16) / 2.4, "same")
+    read(engine, time, weather(time))
+
+    def forecast(issued, valid, _horizon):
+        error = usual_bias + wander[(valid - START) // HOUR] + rng.normal(0, 0.1, len(valid))
+        return weather(valid) + error + sum(bias * (issued >= since) for since, bias in changes)
+
+    predict(engine, grid(36, 3 * HOUR), HOUR, 72, forecast)
+    return Insights(engine).findings(time[-1]).episodes
+
+
+DEPLOYED = START + 24 * DAY
+
+
+@pytest.mark.parametrize(("bias", "kind"), [(1, "high"), (-1, "low")])
+def test_a_jump_shows_a_bias_that_the_weather_would_hide(bias, kind):
+    first, *_ = weather_service((DEPLOYED, bias))
+    assert DEPLOYED < first.start < DEPLOYED + DAY
+    assert first.kind == kind
+    creeping = [(DEPLOYED + hours * HOUR, bias / 4) for hours in range(0, 12, 3)]
+    assert not [one for one in weather_service(*creeping) if one.start < DEPLOYED + DAY]
+
+
+def test_a_jump_that_mends_a_bias_is_no_fault():
+    assert weather_service((DEPLOYED, -1.5), usual_bias=1.5) == []
+
+
+def test_a_rollback_is_no_fault_but_the_same_fault_again_is():
+    rollback, again = DEPLOYED + 4 * DAY, DEPLOYED + 9 * DAY
+    starts = [one.start for one in weather_service((DEPLOYED, 1), (rollback, -1), (again, 1))]
+    assert not [start for start in starts if rollback < start < again]
+    assert [start for start in starts if again < start < again + DAY]
+
+
 def test_a_retired_model_has_no_alarm():
     insights = world(FAULTS["tripled"], HOUR, models={"lstm": {"retired": True}})
     assert insights.findings(CURE).alarms == insights.findings(CURE).episodes == []

@@ -48,6 +48,10 @@ def test_gauges_json_and_log_are_current_right_after_a_replay(broker, service):
     degraded = series("forecast_degraded", "model", "sensor", "variable")
     assert len(degraded) == 8
     assert [key for key, value in degraded.items() if value] == [("new", "attic", "temperature")]
+    change = "Running high at all horizons, while no other model there worsened"
+    assert series("forecast_degraded_mae_ratio", "model", "sensor", "change") == {
+        ("new", "attic", change): pytest.approx(11, abs=1)
+    }
     assert series("forecast_sensor_fault", "sensor", "variable", "fault") == {
         ("cellar", "humidity", "stuck"): 1
     }
@@ -63,6 +67,7 @@ def test_gauges_json_and_log_are_current_right_after_a_replay(broker, service):
 
     answer = json.loads(service.get("/api/insights", sensor="attic", window="7d")[1])
     assert [(one["model"], one["end"]) for one in answer["alarms"]] == [("new", None)]
+    assert answer["alarms"][0]["explanation"].startswith(f"{change}: MAE 11 times the usual")
     assert answer["faults"] == []
     assert {one["window"] for one in answer["comparisons"]} == {"7d"}
     assert service.get("/api/insights", variable="wind")[0] == 400

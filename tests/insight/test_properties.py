@@ -9,8 +9,9 @@ import pytest
 from pipeline.core.clock import BEGINNING, DAY, HOUR, MINUTE
 from pipeline.core.facts import Forecast, Reading
 from pipeline.core.shards import SLOTS
+from pipeline.core.work import finish
 from pipeline.engine import timeline
-from pipeline.insight import Insights
+from pipeline.insight import Insights, past_findings
 from tests.insight.worlds import START, engine_with
 
 STEP, TICKS = 30 * MINUTE, 9 * 48
@@ -129,3 +130,71 @@ def test_a_comparison_forgets_what_expires():
     for cutoff in (BEGINNING, START + 3 * DAY + HOUR):
         engine.set_active_period(cutoff)
         assert_same(insights.findings(now), from_scratch(facts, now, settings, cutoff))
+
+
+def test_a_comparison_of_a_period_leaves_the_kept_ones_right():
+    facts, settings, now = history(random.Random(8)), {"champion": "old"}, START + 9 * DAY
+    engine = engine_with(**settings)
+    insights = Insights(engine)
+    for part in (facts[::2], facts[1::2]):
+        engine.add(part)
+        finish(insights.compare(START, now, engine.settings.windows[-1]))
+        found = insights.findings(now)
+    assert_same(found, from_scratch(facts, now, settings))
+
+
+def long_history():
+    """Ten weeks of two forecasters that revise little. `new` shifts now and then, and `shed` sticks."""
+    rng, facts = random.Random(9), []
+    errors = [rng.gauss(0, 0.5) for _ in range(71 * 24)]
+    for hour in range(70 * 24):
+        time, day = START + hour * HOUR, hour / 24
+        for sensor in ("attic", "shed"):
+            is_stuck = sensor == "shed" and 12 < day % 30 < 15
+            facts.append(Reading(sensor, time, {"temperature": 20 if is_stuck else rng.gauss(20, 0.1)}))
+            for model in ("old", "new") if hour % 3 == 0 else ():
+                bias = 0.6 * (model == "new" and 8 < day % 26 < 8 + day // 9 + 2)
+                values = [20 + bias + error + rng.gauss(0, 0.05) for error in errors[hour : hour + 12]]
+                facts.append(Forecast(model, sensor, time, {"temperature": values}, HOUR))
+    return facts
+
+
+def test_the_far_points_of_a_forecast_that_come_late_still_count_as_its_revision():
+    now, onset = START + 9 * DAY, START + 8 * DAY + 3 * HOUR
+    facts = [fact for fact in long_history() if time_of(fact) <= now]
+    # Their valid times are still to come, so no pair changes.
+    times = [now + hours * HOUR for hours in range(1, 40)]
+    issues = {START + 7 * DAY: 20, START + 7 * DAY + 3 * HOUR: 20, onset: 17}
+    late = [
+        Forecast("new", "attic", at, {"temperature": [value] * 39}, 0, times) for at, value in issues.items()
+    ]
+    engine = engine_with()
+    insights = Insights(engine)
+    engine.add(facts)
+    before = insights.findings(now)
+    engine.add(late)
+    assert before.episodes != insights.findings(now).episodes == from_scratch(facts + late, now, {}).episodes
+
+
+def test_a_past_period_is_judged_as_it_was_at_the_time():
+    engine, facts = engine_with(), long_history()
+    engine.add(facts)
+    engine.set_active_period(START + 65 * DAY)
+    start, end = START + 35 * DAY, START + 62 * DAY
+    then = from_scratch(facts, end, {})
+    whole = finish(past_findings(engine, end=end))
+    assert (whole.alarms, whole.episodes) == (then.alarms, then.episodes)
+    assert (whole.faults, whole.fault_episodes) == (then.faults, then.fault_episodes)
+    assert len(finish(past_findings(engine)).fault_episodes) == 2
+
+    part = finish(past_findings(engine, start, end, ["new"], ["shed"]))
+    wanted = [one for one in then.episodes if one.sensor == "shed" and (one.end or end) > start]
+    assert [(one.change, one.start, one.end) for one in part.episodes] == [
+        (one.change, pytest.approx(one.start, abs=3 * HOUR), one.end and pytest.approx(one.end, abs=6 * HOUR))
+        for one in wanted
+    ]
+    assert [(one.others_worsened, one.start < start, one.end is None) for one in wanted] == [
+        (False, True, False),
+        (False, False, True),
+    ]
+    assert part.fault_episodes == then.fault_episodes[1:] != []

@@ -1,5 +1,7 @@
 """Made-up sensors and forecasters, fed to an engine as columns."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pipeline.core.batches import Forecasts, Names, Readings
@@ -36,15 +38,14 @@ def read(engine, time, values, sensor="attic", variable="temperature"):
     engine.add_readings(Readings(_names(sensor, time), time, _row(values, variable)))
 
 
-def predict(engine, issued, step, steps, forecast, model="lstm", sensor="attic"):
+def predict(engine, issued, step, steps, forecast, model="lstm", sensor="attic", version=""):
     """`forecast` is given the issue times, the valid times and the horizons of all points."""
     horizon = np.tile(np.arange(1, steps + 1), len(issued))
     issued = issued.repeat(steps)
     valid = issued + horizon * step
     values = _row(forecast(issued, valid, horizon), "temperature")[None]
-    engine.add_forecasts(
-        Forecasts.of_points(_names(model, valid), _names(sensor, valid), issued, valid, values)
-    )
+    batch = Forecasts.of_points(_names(model, valid), _names(sensor, valid), issued, valid, values)
+    engine.add_forecasts(replace(batch, version=_names(version, batch.issued)))
 
 
 def noisy(spread, seed=0):
