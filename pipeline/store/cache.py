@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 FILE_NAME = "cache.db"
 _SCHEMA = """
 PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = OFF;
+PRAGMA secure_delete = OFF;
 CREATE TABLE IF NOT EXISTS entries (
   name TEXT, start INTEGER, end INTEGER, is_compact INTEGER, fingerprint INTEGER, layout BLOB, checksum INTEGER, body BLOB
 );
