@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import datetime
+from urllib.request import urlopen
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -28,6 +29,9 @@ ZONE = "America/New_York"
 def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("story")
     settings = {"clock": "event", "champion": "seasonal", "models": {"ridge": SIZES["ridge"]}}
+    settings["events"] = {"heat": {"variable": "temperature", "above": 28}}
+    span = {"from": "2024-11-29T08:00Z", "to": "2024-11-30T00:00Z", "note": "<b>wet</b> probe"}
+    settings["corrections"] = [{"sensor": "jfk", "variable": "humidity", "exclude": True, **span}]
     with (
         any_broker(folder / "broker") as broker,
         Service(folder / "service", broker.url, **settings) as service,
@@ -167,13 +171,34 @@ def test_a_rollback_is_a_deployment_and_the_episodes_are_listed(url, visit):
         )
     expect(page.locator("#day-legend")).to_contain_text("degraded")
     expect(page.locator("#versions tbody th")).to_have_text(["1.0", "1.1", "1.0"])
-    changes = page.locator("#versions tbody tr > :nth-child(6)").all_inner_texts()
+    changes = page.locator("#versions tbody tr > :nth-child(3)").all_inner_texts()
     assert [change[0] for change in changes] == ["\N{MINUS SIGN}", "+", "\N{EN DASH}"]
 
     episode = page.locator("#episodes li", has_text="ridge, temperature at jfk")
+    expect(episode).to_contain_text("after version 1.1 was deployed")
     episode.get_by_role("link").click()
     expect(page.locator("#time-note")).to_contain_text("Degraded from Dec 3, 2024")
     expect(page.locator("#time-chart")).to_be_in_viewport()
+
+
+def test_an_excluded_span_is_marked_with_its_note_where_it_applies(url, visit):
+    page = visit(url + "#sensor=jfk&variable=humidity&window=30d", timezone_id="UTC", locale="en-US")
+    for chart in ("time-chart", "day-chart"):
+        expect(page.locator(f"#{chart} .annotation", has_text="probe")).to_have_text("<b>wet</b> probe")
+    note = "Excluded from Nov 29, 2024, 8:00 AM to Nov 30, 2024, 12:00 AM: <b>wet</b> probe."
+    expect(page.locator("#time-note")).to_contain_text(note)
+    page.select_option("#sensor", "newark")
+    expect(page.locator("#time-legend")).to_contain_text("newark")
+    expect(page.locator("#time-legend")).not_to_contain_text("excluded")
+
+
+def test_the_events_are_those_of_the_api(url, visit):
+    page = visit(url + "#from=2024-11-28T00:00Z&to=2024-12-04T00:00Z")
+    with urlopen(f"{url}api/scores?from=2024-11-28&to=2024-12-04&scope=fleet&model=ridge") as answer:
+        heat = json.load(answer)["scores"][0]["events"]["heat"]
+    figures = [str(heat[key]) for key in ("hits", "misses", "false_alarms")] + [f"{heat['hit_rate']:.1%}"]
+    assert heat["hits"] and heat["misses"]
+    expect(page.locator("#events tr", has_text="ridge").locator("td")).to_contain_text(figures)
 
 
 def test_the_verdicts_are_written_out_and_lie_under_their_horizons(url, visit):

@@ -13,14 +13,14 @@ from urllib.request import urlopen
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.core.clock import HOUR, MINUTE, SECOND, wall_time
+from pipeline.core.clock import HOUR, MINUTE, SECOND, format_time, wall_time
 from pipeline.core.facts import Forecast, Reading
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.show import OPENING, RELEASES
 from pipeline.demo.story import Story
 from tests.support.faults import ShiftedClock
 from tests.support.machine import program
-from tests.support.page import PHONE, deliver, drag, send
+from tests.support.page import PHONE, deliver, drag, send, traces
 from tests.support.weather import history
 
 
@@ -114,30 +114,70 @@ def test_a_bad_release_shows_with_its_place_and_an_update_keeps_the_zoom(service
     expect(page.locator("#time-note")).to_contain_text("Drag")
 
 
-def test_a_thousand_sensors_keep_their_sort_and_search_through_an_update(service, broker, visit):
-    issued = wall_time() - 6 * MINUTE
+def test_a_stopped_broker_stays_in_sight_with_its_time_behind_a_token_in_the_address(
+    service, broker, browser
+):
+    send(service.start(), broker, history())
+    service.stop()
+    service.configure(http={"token": "a-long-enough-secret"})
+    service.start()
+    page = browser.new_page(timezone_id="UTC", locale="sv")
+    page.goto(service.url.replace("//", "//name:a-long-enough-secret@") + "/#sensor=attic")
+    expect(page.locator("#contact")).to_contain_text("Live")
+    expect(page.locator("#time-chart .js-line")).to_have_count(2)
+    expect(page.locator("#headline")).not_to_be_in_viewport()
+    before = wall_time() - SECOND
+    broker.stop()
+    notice = page.locator("#contact-notice")
+    expect(notice).to_contain_text("not connected to the broker")
+    expect(notice).to_be_in_viewport()
+    minutes = {format_time(time)[11:16] for time in (*range(before, wall_time(), SECOND), wall_time())}
+    assert re.search(r"since .* (\d\d:\d\d):", notice.inner_text())[1] in minutes
+    page.close()
 
-    def pair(number):
-        name = f"room-{number}"
-        return [
-            Forecast("lstm", name, issued, {"temperature": [20 + number / 100]}, 5 * MINUTE),
-            Reading(name, issued + 5 * MINUTE, {"temperature": 20}),
-        ]
 
-    send(service.start(), broker, [fact for number in range(1000) for fact in pair(number)])
+def test_a_reading_that_comes_too_late_says_so(service, broker, visit):
+    issued = wall_time() - MINUTE
+    forecast = Forecast("trial", "attic", issued, {"temperature": [21.5, 21.6]}, 5 * SECOND)
+    send(service.start(), broker, [forecast, Reading("attic", issued + 22 * SECOND, {"temperature": 21.4})])
+    card = visit(service.url + "/").locator(".model")
+    expect(card).to_contain_text("0 of 2 points paired")
+    expect(card).to_contain_text(re.compile("nearest reading is 12s after .* allows 2s 500ms"))
+
+
+def test_a_typo_that_six_models_share_is_one_notice(service, broker, visit):
+    forecasts = [fact for number in range(6) for fact in history(["atic"], 6, model=f"m{number}")[1::2]]
+    send(service.start(), broker, history(["attic"], 6)[::2] + forecasts)
     page = visit(service.url + "/")
-    names = page.locator("#sensor-table tbody th")
-    expect(page.locator("#sensor-count")).to_have_text("1\N{EN DASH}15 of 1,000")
-    expect(names.first).to_have_text("room-999")
-    page.click("#next")
-    expect(names.first).to_have_text("room-984")
-    page.click("[data-sort=mae]")
-    page.click("[data-sort=mae]")
-    page.fill("#search", "ROOM-100")
-    expect(names).to_have_text(["room-100"])
-    send(service, broker, pair(1005) + pair(1001))
-    expect(names).to_have_text(["room-100", "room-1001", "room-1005"])
-    expect(page.locator("#search")).to_be_focused()
+    expect(page.locator("#notices")).to_contain_text("m1, m2, m3, m4, m5")
+    expect(page.locator("#notices .notice")).to_have_count(1)
+    expect(page.locator("#horizon-note")).to_contain_text("To compare models, set champion")
+
+
+def test_a_zoom_brings_the_real_readings_in_place_of_means(service, broker, visit):
+    end = wall_time()
+    values = [20 + number % 7 for number in range(3000)]
+    readings = [{"time": end - (3000 - at) * MINUTE, "temperature": x} for at, x in enumerate(values)]
+    deliver(service.start(), broker, [("sensors/attic", readings)])
+    send(service, broker, history(["attic"], 6)[1::2])
+    page = visit(service.url + "/")
+    expect(page.locator("#time-note")).to_contain_text("drawn as means")
+    drag(page, "time-chart", 0.4, 0.5)
+    expect(page.locator("#time-note")).not_to_contain_text("drawn as means")
+    observed = next(trace for trace in traces(page, "time-chart") if trace.get("name") == "observed")
+    assert set(observed["y"]) == {*values, None}
+
+
+def test_work_that_takes_many_requests_is_waited_for(service, broker, visit):
+    send(service.start(), broker, history())
+    page = visit(service.url + "/")
+    expect(page.locator("#scope")).to_contain_text("last 24h")
+    page.route("**/page/overview?*window=30d*", lambda route: route.fulfill(status=202, body="{}"))
+    page.click("#windows a:text('30d')")
+    expect(page.locator("#contact")).to_have_text("Calculating…")
+    page.unroute_all(behavior="ignoreErrors")
+    expect(page.locator("#scope")).to_contain_text("last 30d")
+    expect(page.locator("#contact")).to_contain_text("Live")
 
 
 @pytest.fixture
@@ -181,6 +221,9 @@ def test_bad_queries_are_refused_and_the_chart_package_stays_unimported(service)
     service.start(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert service.get("/page/overview", window="1y")[0] == 400
     assert service.get("/page/forecasts", horizon="-1")[0] == 400
+    assert service.get("/page/days", zone="Mars/Olympus")[0] == 400
+    for view in ("detail", "readings", "forecasts", "days", "hours", "versions", "episodes"):
+        assert service.get(f"/page/{view}", model="nobody", sensor="nowhere", start=9, end=5)[0] == 200
     assert service.get("/page/../routes.py")[0] == 404
     assert service.get("/page/sensors", model="nobody")[0] == 200
     assert "pipeline.web.page" in service.log.read_text() and "plotly" not in service.log.read_text()

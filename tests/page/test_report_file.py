@@ -5,15 +5,20 @@ import json
 import re
 
 import numpy as np
+import polars as pl
+import pytest
 from playwright.sync_api import expect
 
 from pipeline.core.batches import Forecasts, Names, Readings
-from pipeline.core.clock import HOUR, format_time
+from pipeline.core.clock import DAY, HOUR, Moment, format_time
+from pipeline.demo.show import OPENING, RELEASES
+from pipeline.demo.story import Story
 from pipeline.engine import Engine
 from pipeline.insight import Insights
 from pipeline.web.page.document import chart_library
 from pipeline.web.page.report_file import write_page
 from tests.support.service import command
+from tests.support.weather import history
 
 START = 1_780_000_000_000 // HOUR * HOUR
 SENSOR = "</script><script>document.title='x'</script><!-- $main"
@@ -59,6 +64,82 @@ def test_the_file_opens_offline_and_names_stay_text(tmp_path, visit):
     page.locator("#time-chart").hover()
     expect(page.locator("#time-chart .hoverlayer")).to_contain_text(MODEL)
     assert page.title() == "Forecast monitor"
+
+
+@pytest.fixture(scope="module")
+def story_files(tmp_path_factory):
+    """Five weeks of the demo, with its bad release."""
+    folder, rows = tmp_path_factory.mktemp("story"), {"readings": [], "forecasts": []}
+    for topic, payload in Story(20_000 * DAY, RELEASES).messages(range(OPENING - 21 * 24, OPENING + 14 * 24)):
+        *_, model, sensor = topic.split("/")
+        for body in json.loads(payload):
+            if "time" in body:
+                rows["readings"].append({"sensor": sensor} | body)
+            for at, value in enumerate(body["temperature"] if "issued" in body else ()):
+                time = format_time(Moment(body["issued"]) + (at + 1) * HOUR)
+                point = {"model": model, "sensor": sensor, "issued": body["issued"], "time": time}
+                rows["forecasts"].append(point | {"temperature": value, "humidity": body["humidity"][at]})
+    for name, table in rows.items():
+        pl.DataFrame(table).write_csv(folder / f"{name}.csv")
+    return "evaluate", "--readings", folder / "readings.csv", "--forecasts", folder / "forecasts.csv"
+
+
+def test_it_lists_the_terminals_episodes_and_scores_any_days_as_the_command_does(
+    story_files, tmp_path, visit
+):
+    options = "--timezone", "Asia/Kolkata", "--format", "json"
+    whole = json.loads(command(*story_files, *options, "--alarms", "--html", tmp_path / "all.html").stdout)
+    page = visit((tmp_path / "all.html").as_uri() + "#model=ridge&episodes=all", timezone_id="America/Lima")
+    expect(page.locator("#zone")).to_have_text("Times in Asia/Kolkata")
+    expect(page.locator("#episodes li p")).to_have_count(len(whole["alarms"]))
+    assert sorted(page.locator("#episodes li p").all_inner_texts()) == sorted(
+        episode["explanation"] for episode in whole["alarms"]
+    )
+    expect(page.locator("#headline")).not_to_contain_text(re.compile("healthy|No trouble"))
+    expect(page.locator(".model.chosen .chip")).not_to_have_text("Healthy")
+    expect(page.locator("#horizon option")).to_have_count(12)
+
+    period = "--from", "2024-12-02", "--to", "2024-12-05"
+    part = json.loads(command(*story_files, *options, *period, "--html", tmp_path / "part.html").stdout)
+    row = next(row for row in part["scores"] if (row["model"], row["variable"]) == ("ridge", "temperature"))
+    figures = [f"{row['mae']:.2f}°C", f"{row['bias']:+.2f}°C", f"{row['accuracy']:.1%}"]
+    page.click("#open-dates")
+    page.fill("[name=fromDay]", "2024-12-02")
+    page.fill("[name=toDay]", "2024-12-04")
+    page.click("#dates button")
+    for shown in (page, visit((tmp_path / "part.html").as_uri() + "#model=ridge")):
+        expect(shown.locator(".model.chosen dd")).to_have_text(figures)
+        expect(shown.locator("#scope")).to_contain_text("from Dec 2, 2024, 12:00 AM to Dec 5, 2024, 12:00 AM")
+    expect(page.locator("#sensors-title")).to_contain_text("over the whole report")
+
+
+def test_it_says_when_it_has_only_some_horizons(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr("pipeline.web.page.report_file._CHARTED_VALUES", 100)
+    engine = Engine()
+    engine.add(history(["attic"], steps=12, end=START))
+    write_page(tmp_path / "report.html", engine, Insights(engine).findings(START, [None]), None)
+    page = visit((tmp_path / "report.html").as_uri())
+    expect(page.locator("#time-note")).to_contain_text("this file has 3 of its 12 horizons")
+    expect(page.locator("#horizon option")).to_have_text(["5m ahead", "35m ahead", "1h ahead"])
+
+
+def test_it_gives_the_terminals_reason_when_nothing_pairs(tmp_path, visit):
+    arguments = write_files(tmp_path)
+    readings = tmp_path / "readings.csv"
+    readings.write_text(readings.read_text().replace(":00:00Z", ":20:00Z"))
+    (tmp_path / "settings.yml").write_text("pairing: {tolerance: 10m}")
+    result = command(*arguments, "-c", tmp_path / "settings.yml", "--html", tmp_path / "report.html")
+    page = visit((tmp_path / "report.html").as_uri())
+    expect(page.locator(".model")).to_contain_text("The nearest reading is 20m after")
+    assert "few points" in result.stdout
+    expect(page.locator("#notices")).to_contain_text("few points")
+
+    readings.write_text(
+        f"sensor,time,temperature\n{json.dumps(SENSOR)},{format_time(START + HOUR // 3)},20\n"
+    )
+    result = command(*arguments, "-c", tmp_path / "settings.yml", "--html", tmp_path / "report.html")
+    reason = re.search("has a reading to be scored by: .*", result.stderr)[0]
+    expect(visit((tmp_path / "report.html").as_uri()).locator("#notices")).to_contain_text(reason)
 
 
 def test_it_never_writes_over_an_input_or_into_nowhere(tmp_path):

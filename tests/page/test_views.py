@@ -6,14 +6,19 @@ import numpy as np
 import pytest
 
 from pipeline.core.batches import Names, Readings
-from pipeline.core.clock import BEGINNING, END, HOUR, MINUTE, Duration
+from pipeline.core.clock import BEGINNING, DAY, END, HOUR, MINUTE, Duration
 from pipeline.core.facts import Forecast, Reading
 from pipeline.core.work import finish
+from pipeline.decode import Decoder
+from pipeline.demo.show import OPENING, RELEASES
+from pipeline.demo.story import Story
 from pipeline.engine import Engine
 from pipeline.insight import Alarm, Fault, Insights
 from pipeline.report.rows import score_rows
-from pipeline.settings import parse_settings
+from pipeline.settings import Settings, parse_settings
 from pipeline.web.page import series
+from pipeline.web.page.episodes import episodes
+from pipeline.web.page.history import days
 from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
 from pipeline.web.page.series import MOST_POINTS
@@ -148,3 +153,22 @@ def test_the_trial_command_fits_the_settings(settings, expected):
     commands = trial_commands(parse_settings(settings))
     assert expected in commands["reading"] if expected else commands == {}
     assert "secret" not in str(commands)
+
+
+def test_episodes_from_before_the_active_period_are_listed_and_marked():
+    decoder, bad = Decoder(Settings()), RELEASES[1].hour
+    story = Story(20_000 * DAY, RELEASES)
+    messages = story.messages(range(OPENING - 21 * 24, bad + 7 * 24))
+    facts = [fact for message in messages for fact in decoder.decode(*message, 0).facts]
+    expected = finish(episodes(source_of(facts, now=story.time_of(bad + 7 * 24)), ALL))
+    assert expected["total"] >= 6
+
+    later = story.time_of(bad + 90 * 24)
+    engine = Engine()
+    engine.add(facts)
+    engine.set_active_period(later - 30 * DAY)
+    source = Source(engine, later, Insights(engine).findings(later), SlowQueries(clock=lambda: 0))
+    assert source.findings.episodes == []
+    assert finish(episodes(source, ALL)) == expected
+    spans = finish(days(source, "ridge", ""))["temperature"]["spans"]
+    assert story.time_of(bad) < spans[-1]["start"] < story.time_of(bad + 24)
