@@ -61,7 +61,7 @@ inhibit_rules:
   - source_matchers:
       - alertname = ForecastForecasterSilent
     target_matchers: &sensor_scores
-      - alertname =~ "Forecast(ErrorRose|Degraded|AccuracyLow|NotPairing)"
+      - alertname =~ "Forecast(ErrorRose|Degraded|KeepsDegrading|AccuracyLow|NotPairing)"
     equal: [job, model, sensor]
   - source_matchers:
       - alertname = ForecastSensorFault

@@ -89,7 +89,12 @@ class Series:
     newest: Ints
     """The time of the newest reading or issue; BEGINNING if there is none."""
     usual_gap: Floats
-    """The second longest recent gap: nights off count, one outage does not. NaN before a second time."""
+    """The second longest recent gap: nights off count, one outage does not.
+
+    While there are only a few gaps it is the longest, and NaN before a second time.
+    """
+    gaps: Ints
+    """How many recent gaps there are."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +105,9 @@ class ReadingSeries(Series):
 
 @dataclass(frozen=True, slots=True)
 class ForecastSeries(Series):
+    last_issued: Ints
+    """Shaped (variables, slots), like the next two."""
     last_valid: Ints
-    """Shaped (variables, slots), like the next."""
     variable_active: Bools
 
 

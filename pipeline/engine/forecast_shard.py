@@ -106,10 +106,17 @@ class Pairer:
         return self.context.is_active(self.held.last_valid.max(axis=0))
 
     def series(self, now: int = END) -> ForecastSeries:
-        newest, usual_gap = recency(self.held.summary.get(), BEGINNING, now + CLOCK_SLACK)
-        last_valid, names = self.held.last_valid.copy(), list(self.sensors.names)
+        summary, last_valid = self.held.summary.get(), self.held.last_valid.copy()
+        last_issued = np.full_like(last_valid, BEGINNING)
+        slot, variable, issued = summary.last_issued
+        last_issued[variable, slot] = issued
         return ForecastSeries(
-            names, self.active(), newest, usual_gap, last_valid, self.context.is_active(last_valid)
+            list(self.sensors.names),
+            self.active(),
+            *recency(summary, BEGINNING, now + CLOCK_SLACK),
+            last_issued,
+            last_valid,
+            self.context.is_active(last_valid),
         )
 
     def changed_from(self, watcher: Hashable) -> int:

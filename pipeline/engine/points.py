@@ -136,6 +136,7 @@ class Points:
         return Summary(
             recent=(slot[forecasts], issued[forecasts]),
             last_valid=(slot[row], variable, (issued + last_lead)[row]),
+            last_issued=(slot[row], variable, issued[row]),
             steps=(slot[forecasts], steps, np.ones_like(steps)),
             deployments=(
                 slot[deployments],

@@ -13,6 +13,7 @@ from pipeline.engine.scores import AVERAGED, SCORES, EventCounts, Totals, count_
 from pipeline.engine.sums import Field, reducer_of
 
 _REDUCERS = {score.name: score.reducer for score in SCORES}
+_FEW_CELLS = 1000
 CLASSIC_VARIABLES = ("temperature", "humidity")
 
 
@@ -57,6 +58,19 @@ class DueCells:
     horizon: Ints
     totals: Totals
 
+    @classmethod
+    def join(cls, parts: Sequence["DueCells"]) -> "DueCells":
+        totals = [part.totals for part in parts]
+        ends = np.cumsum([len(part.horizon) for part in parts]).tolist()
+        sums = np.zeros((max(len(own.sums) for own in totals), totals[0].sums.shape[1], ends[-1]))
+        for own, start, end in zip(totals, [0, *ends], ends, strict=False):
+            sums[: len(own.sums), :, start:end] = own.sums
+        return cls(
+            Names.join([part.sensor for part in parts]),
+            np.concatenate([part.horizon for part in parts]),
+            Totals.of(sums, totals[0].model, totals[0].events),
+        )
+
 
 @dataclass(frozen=True)
 class Report:
@@ -71,8 +85,15 @@ class Report:
     """Its label, where a period is sliced."""
 
     @cached_property
+    def _parts(self) -> Sequence[DueCells]:
+        """Thinly filled shards are joined, so that the cost follows the cells and not the shards."""
+        cells = sum(len(own.horizon) for own in self.shards)
+        is_thin = len(self.shards) > 1 and cells < _FEW_CELLS * len(self.shards)
+        return [DueCells.join(self.shards)] if is_thin else self.shards
+
+    @cached_property
     def by_sensor_and_horizon(self) -> list[Table]:
-        return [_table(cells.sensor, cells.horizon, cells.totals, self.variables) for cells in self.shards]
+        return [_table(cells.sensor, cells.horizon, cells.totals, self.variables) for cells in self._parts]
 
     @cached_property
     def by_sensor(self) -> list[Table]:
@@ -80,10 +101,10 @@ class Report:
 
     @cached_property
     def fleet_by_horizon(self) -> Table:
-        horizons = np.unique(np.concatenate([cells.horizon for cells in self.shards]))
-        places = [horizons.searchsorted(cells.horizon) for cells in self.shards]
+        horizons = np.unique(np.concatenate([cells.horizon for cells in self._parts]))
+        places = [horizons.searchsorted(cells.horizon) for cells in self._parts]
 
-        totals = _pooled([cells.totals for cells in self.shards], places, len(horizons))
+        totals = _pooled([cells.totals for cells in self._parts], places, len(horizons))
         return _table(None, horizons, totals, self.variables)
 
     @cached_property

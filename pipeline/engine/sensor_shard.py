@@ -105,9 +105,11 @@ class Sensors:
         return self._context.is_active(np.max([log.summary.newest for log in self.logs], axis=0))
 
     def series(self, now: int = END) -> ReadingSeries:
-        newest, usual_gap = recency(self.readings.summary.get(), self._context.cutoff - 1, now + CLOCK_SLACK)
+        newest, usual_gap, gaps = recency(
+            self.readings.summary.get(), self._context.cutoff - 1, now + CLOCK_SLACK
+        )
         return ReadingSeries(
-            list(self.names), self._context.is_active(newest), newest, usual_gap, self.heard()
+            list(self.names), self._context.is_active(newest), newest, usual_gap, gaps, self.heard()
         )
 
     def latest(self, now: int) -> Floats:

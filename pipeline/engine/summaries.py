@@ -23,6 +23,8 @@ from pipeline.engine.span_cache import FEWEST_ROWS, SHORTEST_STORED, Arrays, Spa
 from pipeline.engine.timeline import Columns, Timeline, join, take
 
 _RECENT_TIMES = 48
+_FEW_GAPS = 12
+"""With fewer, the longest gap is more likely the series' pace than an outage."""
 _RECENT_DEPLOYMENTS = 100
 _NONE: Ints = np.empty(0, np.int64)
 
@@ -31,7 +33,8 @@ class Summary(NamedTuple):
     recent: Columns = (_NONE, _NONE)
     """Slot and time: the newest few distinct times of each slot, in order."""
     last_valid: Columns = (_NONE, _NONE, _NONE)
-    """Slot, variable and time."""
+    """Slot, variable and time, like the next."""
+    last_issued: Columns = (_NONE, _NONE, _NONE)
     steps: Columns = (_NONE, _NONE, _NONE)
     """Slot, step and the number of forecasts that have it."""
     deployments: Columns = (_NONE, np.empty(0, "U1"), _NONE, _NONE)
@@ -40,17 +43,18 @@ class Summary(NamedTuple):
 
 def merge(parts: Sequence[Summary]) -> Summary:
     """Also reduces a single summary that still has a row for every fact."""
-    recent, last_valid, steps, deployments = map(join, zip(Summary(), *parts, strict=True))
+    recent, last_valid, last_issued, steps, deployments = map(join, zip(Summary(), *parts, strict=True))
     return Summary(
         _newest_times(*recent),
         _reduced(np.maximum, *last_valid),
+        _reduced(np.maximum, *last_issued),
         _reduced(np.add, *steps),
         _joined_deployments(deployments),
     )
 
 
-def recency(summary: Summary, start: int, end: int) -> tuple[Ints, Floats]:
-    """By slot, among the times of a range: the newest, and the second longest gap."""
+def recency(summary: Summary, start: int, end: int) -> tuple[Ints, Floats, Ints]:
+    """By slot, among the times of a range: the newest, the usual gap and the number of gaps."""
     slot, time = take(
         summary.recent, np.flatnonzero((summary.recent[1] > start) & (summary.recent[1] <= end))
     )
@@ -60,8 +64,8 @@ def recency(summary: Summary, start: int, end: int) -> tuple[Ints, Floats]:
     slot, gap = split_key(np.sort(key_of(slot[1:][follows], np.diff(time)[follows])))
     first = run_starts(slot)
     count = np.diff(first, append=len(slot))
-    usual_gap[slot[first]] = gap[first + np.maximum(count - 2, 0)]
-    return newest, usual_gap
+    usual_gap[slot[first]] = gap[first + count - np.where(count < _FEW_GAPS, 1, 2)]
+    return newest, usual_gap, np.bincount(slot, minlength=SLOTS)
 
 
 def last_of_each(slot: Ints, most: int) -> Ints:

@@ -1,9 +1,8 @@
-"""Writes columns of gauges in Prometheus's text format, within a budget of series.
+"""Writes columns of gauges in Prometheus's text format.
 
 prometheus-client builds objects for each series, which takes ten times as long as this.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -18,12 +17,14 @@ class View(IntEnum):
     """From first in to first out, when a scrape would be too large."""
 
     FLEET = 0
-    FLEET_HORIZONS = 1
-    SENSORS = 2
-    CHOSEN_SENSORS = 3
+    CONDITIONS = 1
+    """Those at single sensors."""
+    FLEET_HORIZONS = 2
+    SENSORS = 3
+    CHOSEN_SENSORS = 4
     """All else about the sensors that `export.detail` lists."""
-    SENSOR_SCORES = 4
-    SENSOR_HORIZONS = 5
+    SENSOR_SCORES = 5
+    SENSOR_HORIZONS = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,25 +57,6 @@ def label_text(**labels: str) -> str:
     """
     escaped = (text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n") for text in labels.values())
     return ",".join(f'{name}="{text}"' for name, text in zip(labels, escaped, strict=True))
-
-
-def fit(gauges: Iterable[Gauge], budget: int) -> tuple[list[Gauge], list[View]]:
-    """Take views in order while they fit whole. Returns the gauges taken and the views left out."""
-    by_view = defaultdict(list)
-    for gauge in gauges:
-        if size := len(gauge):
-            by_view[gauge.view].append((gauge, size))
-    taken: list[Gauge] = []
-    omitted: list[View] = []
-    for view, sized in sorted(by_view.items()):
-        if omitted or sum(size for _, size in sized) > budget:
-            omitted.append(view)
-        # Of the very first view, a part is better than nothing.
-        for gauge, size in sized if not omitted or view is View.FLEET else ():
-            if size <= budget:
-                taken.append(gauge)
-                budget -= size
-    return taken, omitted
 
 
 def render(gauges: Iterable[Gauge]) -> str:

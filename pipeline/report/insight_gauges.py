@@ -35,7 +35,7 @@ def insight_gauges(
     yield Gauge(
         "forecast_degraded_mae_ratio",
         "While degraded: the MAE over the usual one. The label `change` says what has changed.",
-        View.SENSORS,
+        View.CONDITIONS,
         np.array([one.mae / one.usual_mae for one in episodes]),
         lambda: [
             label_text(model=one.model, sensor=one.sensor, variable=one.variable, change=one.change)

@@ -11,35 +11,35 @@ from pipeline.report.exposition import Gauge, View, label_text
 from pipeline.settings import Settings
 
 ESSENTIAL = {"due", "pairs", "nonfinite", "late", "mae", "bias", "accuracy", "skill"}
-"""What a sensor keeps longest in a full scrape. The alert rules use no other score."""
+"""What a sensor keeps longest in a full scrape."""
 
 _HELP = {score.name: score.help for score in SCORES} | DERIVED_HELP
 _UNIT_POWER = {score.name: score.unit_power for score in SCORES}
 
 
-def score_gauges(report: Report, settings: Settings, *, fleet: bool = True) -> Iterator[Gauge]:
-    for table in report.tables(fleet=fleet):
-        prefix = "forecast_" + "fleet_" * (table.sensor is None) + "horizon_" * (table.horizon is not None)
-        labels = cache(partial(_labels, report, table))
-        for row, (variable, own) in enumerate(settings.variables.items()):
-            is_due = table.scores["due"][row] > 0
-            for score, values in table.scores.items():
-                name = prefix + score + unit_suffix(own.unit, _UNIT_POWER.get(score, 0))
-                shown = values[row] if is_due.all() else np.where(is_due, values[row], np.nan)
-                yield Gauge(
-                    name, _HELP[score], _view(table, score), shown, partial(labels, variable), table.sensor
-                )
-        for event, counts in table.events.items():
-            variable, is_due = settings.events[event].variable, table.scores["due"][counts.variable] > 0
-            for score, values in counts.scores.items():
-                name, shown = f"{prefix}event_{score}", np.where(is_due, values, np.nan)
-                own_labels = partial(labels, variable, event)
-                yield Gauge(name, EVENT_HELP[score], _view(table, name), shown, own_labels, table.sensor)
-        for score, values in table.averages.items():
-            name, text = f"{prefix}{score}_average", f"{_HELP[score]} Averaged over variables."
-            if score in DERIVED_HELP:
-                name, text = prefix + score, _HELP[score]
-            yield Gauge(name, text, _view(table, name), values, partial(labels, None), table.sensor)
+def score_gauges(report: Report, table: Table, settings: Settings) -> Iterator[Gauge]:
+    """Those of one of the report's tables."""
+    prefix = "forecast_" + "fleet_" * (table.sensor is None) + "horizon_" * (table.horizon is not None)
+    labels = cache(partial(_labels, report, table))
+    for row, (variable, own) in enumerate(settings.variables.items()):
+        is_due = table.scores["due"][row] > 0
+        for score, values in table.scores.items():
+            name = prefix + score + unit_suffix(own.unit, _UNIT_POWER.get(score, 0))
+            shown = values[row] if is_due.all() else np.where(is_due, values[row], np.nan)
+            yield Gauge(
+                name, _HELP[score], _view(table, score), shown, partial(labels, variable), table.sensor
+            )
+    for event, counts in table.events.items():
+        variable, is_due = settings.events[event].variable, table.scores["due"][counts.variable] > 0
+        for score, values in counts.scores.items():
+            name, shown = f"{prefix}event_{score}", np.where(is_due, values, np.nan)
+            own_labels = partial(labels, variable, event)
+            yield Gauge(name, EVENT_HELP[score], _view(table, name), shown, own_labels, table.sensor)
+    for score, values in table.averages.items():
+        name, text = f"{prefix}{score}_average", f"{_HELP[score]} Averaged over variables."
+        if score in DERIVED_HELP:
+            name, text = prefix + score, _HELP[score]
+        yield Gauge(name, text, _view(table, name), values, partial(labels, None), table.sensor)
 
 
 def unit_suffix(unit: str, power: int = 1) -> str:

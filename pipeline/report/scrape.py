@@ -1,79 +1,172 @@
-"""Puts a scrape together: which gauges there are, and which of them fit."""
+"""Puts a scrape together: which gauges there are, view by view and model by model."""
 
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from pipeline.core.arrays import Bools
-from pipeline.core.clock import BEGINNING, SECOND
+from pipeline.core.batches import Names
 from pipeline.engine import Engine, Report
-from pipeline.report.data_gauges import forecast_gauges, reading_gauges, setting_gauges
-from pipeline.report.exposition import Gauge, View, fit, render
+from pipeline.insight import Findings, ForecastPresence, assess
+from pipeline.report import data_gauges
+from pipeline.report.budget import Omissions, Part, fit
+from pipeline.report.exposition import Gauge, View, render
+from pipeline.report.insight_gauges import insight_gauges
 from pipeline.report.score_gauges import score_gauges
-from pipeline.settings import Settings
+from pipeline.report.status_gauges import status_gauges
 
-_OWN_SERIES = len(View) + 1
+_MANY_HORIZONS = 200
+"""A model with more exports its horizons only in the room that all else leaves."""
+_MOST_NAMED = 10
+"""Of the models that were cut."""
+
+Chooser = Callable[[Names], Bools]
 
 
 @dataclass
 class Scrape:
-    """Taken under the engine's lock; rendered without it."""
+    """Its parts read the engine when they are built, so take it and write it in one go."""
 
-    settings: Settings
-    sensors: Collection[str] | None
-    reports: list[Report]
-    gauges: list[Gauge]
+    parts: list[Part]
+    limit: int | None
+    """None for the scrape of some sensors, which is always whole."""
+    models: int
 
     @classmethod
-    def take(cls, engine: Engine, now: int, sensors: Collection[str] | None = None) -> "Scrape":
+    def take(
+        cls,
+        engine: Engine,
+        now: int,
+        sensors: Collection[str] | None = None,
+        findings: Findings | None = None,
+        delays: Mapping[str, int] | None = None,
+    ) -> "Scrape":
         """With `sensors`, all about those and nothing about the fleet."""
-        models = [model for model in engine.models if not engine.settings.model(model).retired]
+        settings, is_whole = engine.settings, sensors is None
+        models = [model for model in engine.models if not settings.model(model).retired]
         reports = engine.reports(now, models=models, sensors=sensors)
-        gauges = list(reading_gauges(engine, now, sensors))
-        for model in models:
-            gauges += forecast_gauges(engine, now, model, reports, sensors)
-        if sensors is None:
-            gauges += setting_gauges(engine, models)
-            text = "Where the windows end: the wall clock, or the newest reading in a replay."
-            moment = np.nan if now == BEGINNING else now / SECOND
-            gauges.append(Gauge.single("forecast_now_timestamp_seconds", text, moment))
-        return cls(engine.settings, sensors, reports, gauges)
+        status = assess(engine, now, findings, reports, delays=delays, sensors=sensors)
 
-    def text(self, other_series: int = 0) -> tuple[str, list[View]]:
-        """The exposition, and the views that were left out to stay within `export.max_series`."""
-        is_whole, export = self.sensors is None, self.settings.export
-        scores = (
-            gauge for report in self.reports for gauge in score_gauges(report, self.settings, fleet=is_whole)
-        )
-        gauges: Iterable[Gauge] = [*self.gauges, *scores]
-        if is_whole and export.detail != "auto":
-            gauges = _with_detail_for(export.detail, gauges)
-        taken, omitted = fit(
-            gauges, export.max_series - other_series - _OWN_SERIES if is_whole else sys.maxsize
-        )
+        shared = [*status_gauges(status, fleet=is_whole), *insight_gauges(findings, settings, sensors)]
+        shared += data_gauges.reading_gauges(engine, now, status.readings)
         if is_whole:
-            text = "1 if this view was left out of the scrape to stay within export.max_series."
-            name, size = "forecast_monitor_export_omitted", sum(map(len, taken)) + other_series + _OWN_SERIES
-            taken += [Gauge.single(name, text, view in omitted, view=view.name.lower()) for view in View]
-            taken.append(Gauge.single("forecast_monitor_export_series", "Series in this scrape.", size))
-        return render(taken), omitted
+            shared += data_gauges.monitor_gauges(engine, now, status.readings)
+        parts = [Part(view, None, 0, [one for one in shared if one.view is view].copy) for view in View]
+
+        by_model = defaultdict(list)
+        for report in reports:
+            by_model[report.model].append(report)
+        choose = _chooser(settings.export.detail) if is_whole and settings.export.detail != "auto" else None
+        for model in models:
+            if own := status.models.get(model):
+                gauges = _ModelGauges(engine, now, model, by_model[model], own.presence)
+                parts += gauges.sensor_parts(choose)
+                parts += gauges.fleet_parts((delays or {}).get(model)) if is_whole else ()
+        return cls(parts, settings.export.max_series if is_whole else None, len(models))
+
+    def text(self, other_series: int = 0) -> tuple[str, Omissions]:
+        """The exposition, and what was left out of it to stay within `export.max_series`."""
+        if self.limit is None:
+            taken, omissions = fit(self.parts, sys.maxsize)
+            return render(taken), omissions
+        own_series = len(View) + min(self.models, _MOST_NAMED) + 1
+        taken, omissions = fit(self.parts, self.limit - other_series - own_series)
+        for view in View:
+            text = "1 if this view, or a model's part of it, was left out to stay within export.max_series."
+            is_omitted = view in omissions.views
+            taken.append(
+                Gauge.single("forecast_monitor_export_omitted", text, is_omitted, view=view.name.lower())
+            )
+        for model in sorted(omissions.models)[:_MOST_NAMED]:
+            text = "1 for a model that was cut from a view ahead of the others, for its size."
+            taken.append(Gauge.single("forecast_monitor_export_cut", text, 1, model=model))
+        size = sum(map(len, taken)) + other_series + 1
+        taken.append(Gauge.single("forecast_monitor_export_series", "Series in this scrape.", size))
+        return render(taken), omissions
 
 
-def _with_detail_for(globs: list[str], gauges: Iterable[Gauge]) -> Iterator[Gauge]:
-    """Only the sensors that match get their horizons, and their detail comes before the others' scores."""
+class _ModelGauges:
+    """Offers a model's gauges as parts, without building any."""
+
+    def __init__(
+        self, engine: Engine, now: int, model: str, reports: Sequence[Report], presence: ForecastPresence
+    ) -> None:
+        self._engine, self._now, self._model = engine, now, model
+        self._reports, self._presence = reports, presence
+        self._is_long = any(len(report.fleet_by_horizon) > _MANY_HORIZONS for report in reports)
+
+    def fleet_parts(self, delay: int | None) -> Iterator[Part]:
+        def summary() -> Iterator[Gauge]:
+            yield from data_gauges.model_gauges(self._engine, self._model, self._presence, delay)
+            yield from data_gauges.fleet_zeros(self._engine, self._model, self._presence, self._reports)
+            for report in self._reports:
+                yield from score_gauges(report, report.fleet, self._engine.settings)
+
+        def by_horizon() -> Iterator[Gauge]:
+            for report in self._reports:
+                yield from score_gauges(report, report.fleet_by_horizon, self._engine.settings)
+
+        yield Part(View.FLEET, self._model, 0, summary)
+        horizons = sum(len(report.fleet_by_horizon) for report in self._reports)
+        yield Part(View.FLEET_HORIZONS, self._model, horizons, by_horizon, self._is_long)
+
+    def sensor_parts(self, choose: Chooser | None) -> Iterator[Part]:
+        """With `choose`, only some sensors get their horizons, and they come before the others' scores."""
+        model = self._model
+        summaries = [table.sensor for one in self._reports for table in one.by_sensor if table.sensor]
+        cells = [table.sensor for one in self._reports for table in one.by_sensor_and_horizon if table.sensor]
+        yield Part(View.SENSORS, model, len(self._presence.sensors), self._essentials)
+        if choose is None:
+            rows = sum(len(own.codes) for own in summaries)
+            yield Part(View.SENSOR_SCORES, model, rows, partial(self._summaries, View.SENSOR_SCORES))
+            rows = sum(len(own.codes) for own in cells)
+            yield Part(View.SENSOR_HORIZONS, model, rows, self._horizons, self._is_long)
+            return
+
+        def chosen() -> Iterator[Gauge]:
+            return _only(choose, True, [*self._summaries(View.SENSOR_SCORES), *self._horizons()])
+
+        def others() -> Iterator[Gauge]:
+            return _only(choose, False, self._summaries(View.SENSOR_SCORES))
+
+        yield Part(
+            View.CHOSEN_SENSORS, model, sum(int(choose(own).sum()) for own in cells), chosen, self._is_long
+        )
+        yield Part(View.SENSOR_SCORES, model, sum(int((~choose(own)).sum()) for own in summaries), others)
+
+    def _essentials(self) -> Iterator[Gauge]:
+        yield from data_gauges.issue_gauges(self._model, self._presence)
+        yield from data_gauges.sensor_zeros(self._engine, self._model, self._presence, self._reports)
+        yield from self._summaries(View.SENSORS)
+
+    def _summaries(self, view: View) -> Iterator[Gauge]:
+        for report in self._reports:
+            for table in report.by_sensor:
+                yield from (
+                    one for one in score_gauges(report, table, self._engine.settings) if one.view is view
+                )
+
+    def _horizons(self) -> Iterator[Gauge]:
+        yield from data_gauges.predictions(self._engine, self._now, self._model, self._presence)
+        for report in self._reports:
+            for table in report.by_sensor_and_horizon:
+                yield from score_gauges(report, table, self._engine.settings)
+
+
+def _chooser(globs: Sequence[str]) -> Chooser:
     is_chosen = cache(lambda name: any(fnmatchcase(name, glob) for glob in globs))
-    masks: dict[int, Bools] = {}
+    return lambda names: np.array(list(map(is_chosen, names.texts)), bool)[names.codes]
+
+
+def _only(choose: Chooser, wanted: bool, gauges: Iterable[Gauge]) -> Iterator[Gauge]:
+    sensor, is_kept = None, np.empty(0, bool)
     for gauge in gauges:
-        if gauge.sensor is None or gauge.view < View.SENSOR_SCORES:
-            yield gauge
-            continue
-        if id(gauge.sensor) not in masks:
-            masks[id(gauge.sensor)] = np.array(list(map(is_chosen, gauge.sensor.texts)))[gauge.sensor.codes]
-        chosen = masks[id(gauge.sensor)]
-        yield replace(gauge, view=View.CHOSEN_SENSORS, values=np.where(chosen, gauge.values, np.nan))
-        if gauge.view is View.SENSOR_SCORES:
-            yield replace(gauge, values=np.where(chosen, np.nan, gauge.values))
+        assert gauge.sensor
+        if gauge.sensor is not sensor:
+            sensor, is_kept = gauge.sensor, choose(gauge.sensor) == wanted
+        yield replace(gauge, values=np.where(is_kept, gauge.values, np.nan))

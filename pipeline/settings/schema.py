@@ -239,3 +239,7 @@ class Settings(Section):
 
     def model(self, name: str) -> Model:
         return self.models.get(name) or Model()
+
+    def accuracy_floor(self, model: str, variable: str) -> float | None:
+        own = self.model(model).accuracy_floor
+        return self.variables[variable].accuracy_floor if own is None else own

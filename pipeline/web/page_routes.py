@@ -97,7 +97,9 @@ class _Views:
 
         def job(engine: Engine, now: int) -> Work[Reply]:
             findings = yield from engine_thread.analyst.findings(now)
-            source = Source(engine, now, findings, self._queries, scope)
+            source = Source(
+                engine, now, findings, self._queries, scope, delays=self._monitor.delivery_delays()
+            )
             arguments["period"] = Period(start - 1, end - 1) if end else Period.of_window(window, now)
             try:
                 return Reply.json((yield from make(source, **{key: arguments[key] for key in parameters})))

@@ -75,7 +75,7 @@ def without(kind, sensor, since=0):
     return [fact for fact in history(end=NOW) if not is_lost(fact)]
 
 
-NAN = Forecast("lstm", "attic", NOW - HOUR - 1, {"humidity": [float("nan")]}, 5 * MINUTE)
+NAN = Forecast("lstm", "attic", NOW - HOUR - 1, {"humidity": [float("nan")] * 3}, 5 * MINUTE)
 
 
 @pytest.mark.parametrize(

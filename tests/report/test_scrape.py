@@ -21,7 +21,7 @@ def scrape(facts, now=NOW, sensors=None, **settings):
     engine = Engine(parse_settings(settings))
     engine.add(facts)
     text, omitted = Scrape.take(engine, now, sensors).text()
-    return samples(text), omitted
+    return samples(text), sorted(omitted.views)
 
 
 def test_the_golden_scrape(broker, service):

@@ -1,12 +1,10 @@
 """Made-up scrapes for promtool: a sound installation, and what may go wrong with it.
 
 A value is a number that stays, or a series in promtool's notation with a sample every five minutes.
-The monitor's clock stands years from Prometheus's, as in a replay.
+When a condition holds is the monitor's affair, and is tested with the status.
 """
 
 from dataclasses import dataclass, field
-
-from pipeline.web.page.health import PATIENCE
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 NOW = 1_700_000_000
@@ -23,21 +21,19 @@ def one(name, value, **labels):
     return {(name, *sorted(labels.items())): value}
 
 
-def readings(age, gap, *sensors):
-    """Without sensors, of the fleet."""
-    return _cadence("last_reading", "reading", age, gap, sensors)
-
-
-def issues(age, gap, *sensors):
-    return _cadence("last_issued", "issue", age, gap, sensors, **MODEL)
-
-
-def _cadence(last, event, age, gap, sensors, **labels):
-    series, prefix = {}, "forecast_" if sensors else "forecast_fleet_"
-    for own in [{"sensor": sensor} for sensor in sensors] or [{}]:
-        series |= one(f"{prefix}{last}_timestamp_seconds", NOW - age, **labels, **own)
-        series |= one(f"{prefix}{event}_interval_seconds", gap, **labels, **own)
+def condition(name, value, *sensors, **labels):
+    """Without sensors, of the model or the readings as a whole."""
+    if not sensors:
+        return one("forecast_condition", value, condition=name, **labels)
+    counted = {key: text for key, text in labels.items() if key != "window"}
+    series = one("forecast_fleet_condition_sensors", len(sensors), condition=name, **counted)
+    for sensor in sensors:
+        series |= one("forecast_condition", value, condition=name, sensor=sensor, **labels)
     return series
+
+
+def judged(name, sensors):
+    return one("forecast_fleet_judged_sensors", sensors, condition=name, **CO2)
 
 
 def scores(*sensors, window=RECENT, **values):
@@ -51,17 +47,20 @@ def scores(*sensors, window=RECENT, **values):
 
 
 def degraded(*sensors):
-    return scores(*sensors, window=CO2, degraded=1)
+    return condition("degraded", 1, *sensors, **CO2)
 
 
 def stuck(sensor):
-    return one("forecast_sensor_fault", 1, sensor=sensor, variable="co2", fault="stuck")
+    fault = one("forecast_sensor_fault", 1, sensor=sensor, variable="co2", fault="stuck")
+    return fault | condition("stuck", 1, sensor, variable="co2")
 
 
 def own(name, value, **labels):
     return one(f"forecast_monitor_{name}", value, **labels)
 
 
+READINGS = one("forecast_fleet_last_reading_timestamp_seconds", NOW)
+FORECASTS = one("forecast_fleet_last_issued_timestamp_seconds", NOW, **MODEL)
 SOUND = (
     one("up", 1)
     | own("ready", 1)
@@ -69,19 +68,18 @@ SOUND = (
     | own("store_writable", 1)
     | own("messages_total", "0+10x99", kind="reading", outcome="accepted")
     | own("messages_total", 0, kind="reading", outcome="rejected")
-    | own("export_omitted", 0, view="sensors")
+    | own("export_omitted", 0, view="conditions")
     | own("export_omitted", 1, view="sensor_horizons")
     | one("forecast_now_timestamp_seconds", NOW)
     | one("forecast_window_seconds", 12 * HOUR, window=SHORT)
     | one("forecast_window_seconds", DAY, window="1d")
     | one("forecast_window_seconds", 4 * DAY, window=LONG)
-    | readings(MINUTE, 5 * MINUTE)
-    | readings(MINUTE, 5 * MINUTE, *SENSORS)
-    | issues(MINUTE, 5 * MINUTE)
-    | issues(MINUTE, 5 * MINUTE, *SENSORS)
+    | READINGS
+    | FORECASTS
     | scores(*SENSORS, due=144, pairs=144, nonfinite=0, mae_ppm=10, accuracy=0.35)
     | scores(*SENSORS, window=USUAL, due=1152, pairs=1152, nonfinite=0, mae_ppm=10, accuracy=0.35)
-    | scores(*SENSORS, window=CO2, degraded=0)
+    | judged("degraded", 3)
+    | judged("below_floor", 3)
     | scores(pairs=432, mae_ppm=10, accuracy=0.35)
     | scores(window=USUAL, pairs=3456, mae_ppm=10, accuracy=0.35, skill=0.1)
     | one("forecast_fleet_pairs", 3456, **USUAL)
@@ -101,16 +99,10 @@ class Case:
     """How long to watch, if that is longer than the holds."""
 
 
-def _by_cadence(name, gap):
-    """To the second, the rules and the built-in page call the same silences a trouble."""
-    quiet, idle = (int(PATIENCE[kind](gap * 1000)) // 1000 for kind in ("reading", "forecast"))
-    assert min(quiet, idle) >= 2 * gap, "one missed message is no trouble"
-    yield Case(f"{name} readings, late", readings(quiet, gap) | readings(quiet, gap, *SENSORS))
-    yield Case(f"{name} forecasts, late", issues(idle, gap) | issues(idle, gap, *SENSORS))
-    yield Case(f"{name} sensor, silent", readings(quiet + 1, gap, ATTIC), {"SensorSilent": 1})
-    yield Case(f"{name} readings, stopped", readings(quiet + 1, gap), {"ReadingsStopped": 1})
-    yield Case(f"{name} forecaster, silent", issues(idle + 1, gap, ATTIC), {"ForecasterSilent": 1})
-    yield Case(f"{name} model, silent", issues(idle + 1, gap), {"ModelSilent": 1})
+def _told(alert, name, value, summary, changes=None, **labels):
+    """A condition raises one alert, which has its labels."""
+    series = one("forecast_condition", value, condition=name, **labels) | (changes or {})
+    return Case(name, series, {alert: (labels | {"condition": name}, summary)})
 
 
 def _by_pairs(name, pairs):
@@ -124,12 +116,6 @@ def _fetching(failures, success):
     return series | own("fetch_last_success_timestamp_seconds", success, source="weather")
 
 
-def _coverage(share):
-    return one("forecast_fleet_coverage", share, **USUAL) | one(
-        "forecast_fleet_nominal_coverage", 0.8, **USUAL
-    )
-
-
 def _challenger(verdict):
     series = one("forecast_challenger_verdict", verdict, champion="arima", **USUAL)
     return series | one("forecast_challenger_mae_difference_ppm", -1.5, champion="arima", **USUAL)
@@ -137,6 +123,7 @@ def _challenger(verdict):
 
 READING = {"kind": "reading"}
 ONE = {"sensor": ODD} | RECENT
+SERIES = {"sensor": ODD} | CO2
 MORE = scores(*"xyz", pairs=144, mae_ppm=10, accuracy=0.4)
 MORE |= scores(*"xyz", window=USUAL, pairs=1152, mae_ppm=10)
 DOWN = own("mqtt_connected", 0) | own("ready", 0)
@@ -147,7 +134,8 @@ CASES = [
     Case("monitor down", dict.fromkeys(SOUND) | one("up", 0),
          {"MonitorDown": ({}, "Prometheus cannot scrape the monitor at host.")}),
     Case("monitor not among the targets", dict.fromkeys(SOUND), {"MonitorDown": 1}),
-    Case("broker down, and so all is silent", DOWN | readings(DAY, MINUTE) | issues(DAY, MINUTE, ATTIC),
+    Case("broker down, and so all is silent",
+         DOWN | condition("readings_stopped", DAY) | condition("forecaster_silent", DAY, ATTIC, **MODEL),
          {"BrokerDown": ({}, "The monitor at host is not connected to its broker.")}),
     Case("disk full", own("store_writable", 0) | own("ready", 0), {"StoreUnwritable": 1}),
     Case("subscription refused", own("ready", 0), {"MonitorNotReady": 1}),
@@ -173,31 +161,32 @@ CASES = [
     Case("fetching never worked", _fetching("0+1x99", None), {"FetchFailing": 1}, 40),
     Case("fetching works now and then", _fetching("0+1x99", 0), {}, 40),
     Case("a daily fetch is not due", _fetching(9, -20 * HOUR)),
-    Case("no room for sensors", NO_SENSORS | own("export_omitted", 1, view="sensors"),
-         {"SensorsNotExported": 1}),
+    Case("no room for conditions", own("export_omitted", 1, view="conditions"), {"SensorsNotExported": 1}),
 
-    *_by_cadence("1-minute", MINUTE), *_by_cadence("hourly", HOUR), *_by_cadence("daily", DAY),
-    Case("a fast sensor pauses", readings(10 * MINUTE, 1, ATTIC) | readings(10 * MINUTE, 1)),
-    Case("a silent sensor that nothing forecasts", readings(DAY, MINUTE, "shed")),
-    Case("a sensor is silent, and so nothing pairs", readings(DAY, MINUTE, ODD) | scores(ODD, pairs=0),
-         {"SensorSilent": ({"sensor": ODD}, f"{ODD} has sent no reading for 1d 0h 0m 0s.")}),
-    Case("no forecast ever came", dict.fromkeys(issues(0, 0)),
+    Case("no forecast ever came", dict.fromkeys(FORECASTS),
          {"NothingReceived": ({"kind": "forecast"},
          "The monitor at host has listened for 2h and holds no forecast.")}),
-    Case("nothing ever came", dict.fromkeys(issues(0, 0) | readings(0, 0)), {"NothingReceived": 2}),
-    Case("nothing pairs", scores(ODD, pairs=0, mae_ppm=None),
-         {"NotPairing": (ONE,
-         f"Only 0% of lstm's co2 forecasts for {ODD} found a reading in the last 12h.")}),
-    Case("an hourly sensor under 5-minute forecasts", scores(ATTIC, pairs=12)),
-    Case("the first few points have not paired", scores(ATTIC, pairs=0, due=19)),
-    Case("all is NaN", scores(ODD, pairs=0, nonfinite=144),
-         {"NotANumber": (ONE,
-         f"100% of lstm's co2 forecasts for {ODD} in the last 12h were NaN or infinite.")}),
-    Case("a stray NaN", scores(ATTIC, nonfinite=2)),
+    Case("nothing ever came", dict.fromkeys(READINGS | FORECASTS), {"NothingReceived": 2}),
+    _told("ReadingsStopped", "readings_stopped", HOUR, "No sensor has sent host a reading for 1h 0m 0s."),
+    _told("ModelSilent", "model_silent", HOUR, "lstm has issued no forecast at all for 1h 0m 0s.", **MODEL),
+    _told("SensorSilent", "sensor_silent", DAY, f"{ODD} has sent no reading for 1d 0h 0m 0s.", sensor=ODD),
+    _told("ForecasterSilent", "forecaster_silent", HOUR,
+          f"lstm has issued no forecast for {ODD} for 1h 0m 0s.", sensor=ODD, **MODEL),
+    _told("NotPairing", "not_pairing", 0,
+          f"Only 0% of lstm's co2 forecasts for {ODD} found a reading in the last 12h.", **ONE),
+    _told("NotANumber", "nonfinite", 1,
+          f"100% of lstm's co2 forecasts for {ODD} in the last 12h were NaN or infinite.", **ONE),
+    _told("Late", "late", 0.5, f"50% of lstm's co2 forecasts for {ODD} in the last 12h had passed when they "
+          "arrived, and are not scored.", **ONE),
+    _told("VariableStopped", "variable_stopped", HOUR,
+          f"lstm still forecasts {ODD}, but has sent no co2 for 1h 0m 0s.", **SERIES),
+    _told("HorizonShrank", "horizon_shrank", 0.25,
+          f"lstm's co2 forecasts for {ODD} reach only 25% as far ahead as they did.", **SERIES),
     Case("a stuck sensor", stuck(ATTIC), {"SensorFault": (
-        {"sensor": ATTIC, "variable": "co2", "fault": "stuck"},
+        {"sensor": ATTIC, "variable": "co2", "fault": "stuck", "condition": "stuck"},
          "The co2 readings of attic are faulty: stuck.")}),
-    Case("a stuck sensor that nothing forecasts", stuck("shed")),
+    *(Case(fault, condition(fault, 1, ATTIC, variable="co2"), {"SensorFault": 1})
+      for fault in ("out_of_range", "spiking", "clock_skew")),
 
     _by_pairs("12 steps every 5 minutes", 1728), _by_pairs("2 steps every hour", 24),
          _by_pairs("7 steps a day", 7),
@@ -215,39 +204,36 @@ CASES = [
     Case("error rose for two of three", scores(ATTIC, ODD, mae_ppm=40) | scores(mae_ppm=30),
          {"ErrorRose": 2}),
     Case("error rose for half", scores(*SENSORS, mae_ppm=50) | scores(mae_ppm=30) | MORE, {"ErrorRose": 3}),
-    Case("accuracy low for half", FLOOR | scores(*SENSORS, accuracy=0) | scores(accuracy=0.2) | MORE,
-         {"AccuracyLow": 3}),
-    Case("accuracy low for all, one by its fault",
-         FLOOR | scores(*SENSORS, accuracy=0) | scores(accuracy=0) | stuck(ATTIC),
-         {"AccuracyLow": 3, "SensorFault": 1}),
     Case("error rose in a fleet too large for sensors", NO_SENSORS | scores(mae_ppm=25),
          {"FleetErrorRose": 1}),
     Case("error rose over few pairs",
          NO_SENSORS | scores(mae_ppm=25, pairs=19) | scores(window=USUAL, pairs=99)),
-    Case("one sensor degraded", degraded(ODD) | scores(ODD, mae_ppm=14), {"Degraded": ({"sensor": ODD} | CO2,
-         f"lstm's co2 errors for {ODD} are well above their own past. MAE: 14 (12h) 10 (4d).")}),
+    _told("Degraded", "degraded", 1,
+          f"lstm's co2 errors for {ODD} are well above their own past. MAE: 14 (12h) 10 (4d).",
+          scores(ODD, mae_ppm=14), **SERIES),
     Case("all degraded", degraded(*SENSORS), {"Degraded": 3, "FleetDegraded": (
         CO2, "lstm's co2 forecasts have degraded for 3 sensors, which is most of them.")}),
-    Case("half degraded", degraded(*SENSORS) | scores(*"xyz", window=CO2, degraded=0), {"Degraded": 3}),
-    Case("all degraded, one by its fault", degraded(*SENSORS) | stuck(ATTIC),
-         {"Degraded": 3, "SensorFault": 1}),
-    Case("accuracy above the floor", FLOOR),
-    Case("accuracy of nil with no floor", scores(*SENSORS, accuracy=0) | scores(accuracy=0)),
-    Case("accuracy low over few pairs", FLOOR | scores(ATTIC, accuracy=0, pairs=19)),
-    Case("accuracy low for one", FLOOR | scores(ODD, accuracy=0) | scores(accuracy=0.23), {"AccuracyLow": (
-        ONE, f"lstm's co2 accuracy for {ODD} is 0% over the last 12h, below the floor of 30%.")}),
-    Case("accuracy low for all", FLOOR | scores(*SENSORS, accuracy=0.25) | scores(accuracy=0.25),
+    Case("half degraded", degraded(*SENSORS) | judged("degraded", 6), {"Degraded": 3}),
+    Case("two of three degraded", degraded(ATTIC, ODD), {"Degraded": 2}),
+    _told("KeepsDegrading", "keeps_degrading", 3,
+          f"lstm's co2 forecasts for {ODD} are as good as usual now, but have degraded 3 times of late.",
+          **SERIES),
+    _told("AccuracyLow", "below_floor", 0,
+          f"lstm's co2 accuracy for {ODD} is 0% over the last 12h, below the floor of 30%.", FLOOR, **ONE),
+    Case("accuracy low for all", FLOOR | condition("below_floor", 0.25, *SENSORS, **RECENT),
          {"AccuracyLow": 3, "FleetAccuracyLow": (
-             RECENT,
-         "lstm's co2 accuracy across the fleet is 25% over the last 12h, below the floor of 30%.")}),
+             CO2, "lstm's co2 accuracy is below its floor for 3 sensors, which is most of them.")}),
+    Case("accuracy low for half",
+         FLOOR | condition("below_floor", 0.25, *SENSORS, **RECENT) | judged("below_floor", 6),
+         {"AccuracyLow": 3}),
+    _told("IntervalsTooWide", "intervals_too_wide", 10,
+          f"lstm's co2 intervals for {ODD} in the last 12h were 10.0 times as wide as its errors call for.",
+          **ONE),
 
-    Case("no skill", scores(window=USUAL, skill=-0.2), {"NoSkill": 1}),
-    Case("skill only further ahead",
-         one("forecast_fleet_horizon_skill", -1, **USUAL, horizon="2", lead="10m")),
-    Case("no skill over few pairs",
-         scores(window=USUAL, skill=-0.2) | one("forecast_fleet_pairs", 499, **USUAL)),
-    Case("intervals too narrow", _coverage(0.5), {"IntervalsTooNarrow": 1}),
-    Case("intervals about right", _coverage(0.7)),
+    _told("NoSkill", "no_skill", -0.2, "Over the last 4d, repeating the last co2 reading was as good as lstm "
+          "at every horizon (best skill -0.20).", **USUAL),
+    _told("IntervalsTooNarrow", "intervals_too_narrow", 0.3, "Over the last 4d, lstm's co2 intervals missed "
+          "30% of the readings beyond the share that they allow for.", **USUAL),
     Case("challenger better", _challenger(1), {"ChallengerBetter": (USUAL | {"champion": "arima"},
          "Over the last 4d, lstm forecast co2 better than arima: its MAE differs by -1.5.")}),
     Case("challenger undecided", _challenger(0)),

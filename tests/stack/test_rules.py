@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from pipeline.core.clock import MINUTE, Duration
+from pipeline.insight import CONDITIONS
 from tests.stack.native import ALERTS, CONFIG, RULE_FILES, load
 from tests.stack.rule_cases import CASES, SOUND
 from tests.support.machine import ROOT, program
@@ -75,6 +76,11 @@ def test_what_fires(case, tmp_path):
 def test_prometheus_accepts_its_settings():
     promtool("check", "config", CONFIG / "prometheus/prometheus.yml")
     assert set(RULE_FILES) == set((CONFIG / "prometheus/rules").iterdir())
+
+
+def test_every_condition_raises_an_alert():
+    raised = {dict(labels).get("condition") for case in CASES if case.alerts for _, *labels in case.changes}
+    assert raised - {None} == CONDITIONS.keys()
 
 
 def test_every_alert_is_seen_to_fire_and_has_a_runbook_entry():

@@ -1,18 +1,12 @@
-# Alerts about readings and forecasts that are missing or unusable. Needs fleet.yml. Runbook: docs/alerts.md
+# Alerts about readings and forecasts that are missing or unusable. Runbook: docs/alerts.md
 #
-# Silence is judged by each series' own usual gap and by the monitor's own clock, so that a daily
-# forecaster and a replay both work. It does not count while the monitor cannot listen.
+# The monitor works out each condition, and its page shows the same ones. A rule adds how long one must hold.
 groups:
   - name: forecast-data
     rules:
-      - record: instance:forecast_listening_now:timestamp_seconds
-        expr: forecast_now_timestamp_seconds and max_over_time(forecast_monitor_ready[3m]) == 1
-
-      - record: sensor:forecast_reading_age_seconds:overdue
-        expr: |
-          instance:forecast_listening_now:timestamp_seconds
-            - ignoring (sensor) group_right forecast_last_reading_timestamp_seconds
-          > clamp_min(3 * forecast_reading_interval_seconds, 15 * 60)
+      # Silence does not count while the monitor cannot listen.
+      - record: instance:forecast_monitor_ready:lately
+        expr: max_over_time(forecast_monitor_ready[3m]) == 1
 
       - alert: ForecastNothingReceived
         expr: |
@@ -31,41 +25,34 @@ groups:
           runbook: docs/alerts.md#forecastnothingreceived
 
       - alert: ForecastReadingsStopped
-        expr: |
-          instance:forecast_listening_now:timestamp_seconds - forecast_fleet_last_reading_timestamp_seconds
-          > clamp_min(3 * forecast_fleet_reading_interval_seconds, 15 * 60)
+        expr: forecast_condition{condition="readings_stopped"} and on (job, instance) instance:forecast_monitor_ready:lately
         for: 10m
         labels: {severity: critical, stage: data}
         annotations:
-          summary: No sensor has sent {{ $labels.instance }} a reading for {{ $value | humanizeDuration }}.
+          summary: >-
+            No sensor has sent {{ $labels.instance }} a reading for {{ $value | humanizeDuration }}.
           runbook: docs/alerts.md#forecastreadingsstopped
 
       - alert: ForecastModelSilent
-        expr: |
-          instance:forecast_listening_now:timestamp_seconds
-            - ignoring (model) group_right forecast_fleet_last_issued_timestamp_seconds
-          > 2 * forecast_fleet_issue_interval_seconds + 10 * 60
+        expr: forecast_condition{condition="model_silent"} and on (job, instance) instance:forecast_monitor_ready:lately
         for: 15m
         labels: {severity: critical, stage: data}
         annotations:
-          summary: '{{ $labels.model }} has issued no forecast at all for {{ $value | humanizeDuration }}.'
+          summary: >-
+            {{ $labels.model }} has issued no forecast at all for {{ $value | humanizeDuration }}.
           runbook: docs/alerts.md#forecastmodelsilent
 
       - alert: ForecastSensorSilent
-        expr: |
-          sensor:forecast_reading_age_seconds:overdue
-          and ignoring (model) forecast_last_issued_timestamp_seconds
+        expr: forecast_condition{condition="sensor_silent"} and on (job, instance) instance:forecast_monitor_ready:lately
         for: 20m
         labels: {severity: warning, stage: data}
         annotations:
-          summary: '{{ $labels.sensor }} has sent no reading for {{ $value | humanizeDuration }}.'
+          summary: >-
+            {{ $labels.sensor }} has sent no reading for {{ $value | humanizeDuration }}.
           runbook: docs/alerts.md#forecastsensorsilent
 
       - alert: ForecastForecasterSilent
-        expr: |
-          instance:forecast_listening_now:timestamp_seconds
-            - ignoring (model, sensor) group_right forecast_last_issued_timestamp_seconds
-          > 2 * forecast_issue_interval_seconds + 10 * 60
+        expr: forecast_condition{condition="forecaster_silent"} and on (job, instance) instance:forecast_monitor_ready:lately
         for: 30m
         labels: {severity: warning, stage: data}
         annotations:
@@ -75,21 +62,20 @@ groups:
 
       - alert: ForecastSensorFault
         expr: |
-          forecast_sensor_fault == 1
-          and on (job, instance, sensor) forecast_last_issued_timestamp_seconds
+          label_replace(
+            forecast_condition{condition=~"stuck|out_of_range|spiking|clock_skew"}, "fault", "$1", "condition", "(.*)"
+          )
         for: 5m
         keep_firing_for: 1h
         labels: {severity: warning, stage: data}
         annotations:
-          summary: 'The {{ $labels.variable }} readings of {{ $labels.sensor }} are faulty: {{ $labels.fault }}.'
+          summary: >-
+            The {{ $labels.variable }} readings of {{ $labels.sensor }} are faulty: {{ $labels.fault }}.
           runbook: docs/alerts.md#forecastsensorfault
 
       # The hold starts when a silent sensor is back, which gives it the time to pair again.
       - alert: ForecastNotPairing
-        expr: |
-          forecast_pairs / (forecast_due - forecast_nonfinite >= 20) < 0.05
-          and on (job, window) job:forecast_window_seconds:shortest
-          unless on (job, instance, sensor) sensor:forecast_reading_age_seconds:overdue
+        expr: forecast_condition{condition="not_pairing"}
         for: 2h
         labels: {severity: warning, stage: data}
         annotations:
@@ -99,9 +85,7 @@ groups:
           runbook: docs/alerts.md#forecastnotpairing
 
       - alert: ForecastNotANumber
-        expr: |
-          (forecast_nonfinite >= 3) / forecast_due > 0.01
-          and on (job, window) job:forecast_window_seconds:shortest
+        expr: forecast_condition{condition="nonfinite"}
         for: 10m
         keep_firing_for: 30m
         labels: {severity: warning, stage: data}
@@ -110,3 +94,35 @@ groups:
             {{ $value | humanizePercentage }} of {{ $labels.model }}'s {{ $labels.variable }} forecasts for
             {{ $labels.sensor }} in the last {{ $labels.window }} were NaN or infinite.
           runbook: docs/alerts.md#forecastnotanumber
+
+      - alert: ForecastLate
+        expr: forecast_condition{condition="late"}
+        for: 10m
+        keep_firing_for: 30m
+        labels: {severity: warning, stage: data}
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of {{ $labels.model }}'s {{ $labels.variable }} forecasts for
+            {{ $labels.sensor }} in the last {{ $labels.window }} had passed when they arrived, and are not scored.
+          runbook: docs/alerts.md#forecastlate
+
+      - alert: ForecastVariableStopped
+        expr: forecast_condition{condition="variable_stopped"}
+        for: 15m
+        labels: {severity: warning, stage: data}
+        annotations:
+          summary: >-
+            {{ $labels.model }} still forecasts {{ $labels.sensor }}, but has sent no {{ $labels.variable }} for
+            {{ $value | humanizeDuration }}.
+          runbook: docs/alerts.md#forecastvariablestopped
+
+      - alert: ForecastHorizonShrank
+        expr: forecast_condition{condition="horizon_shrank"}
+        for: 15m
+        keep_firing_for: 30m
+        labels: {severity: warning, stage: data}
+        annotations:
+          summary: >-
+            {{ $labels.model }}'s {{ $labels.variable }} forecasts for {{ $labels.sensor }} reach only
+            {{ $value | humanizePercentage }} as far ahead as they did.
+          runbook: docs/alerts.md#forecasthorizonshrank

@@ -1,8 +1,7 @@
 # Alerts about the quality of forecasts. Needs fleet.yml. Runbook: docs/alerts.md
 #
-# A fleet alert pages only if most sensors agree, and at least three, so one wild or faulty sensor wakes
-# nobody. When a scrape has no room for sensors, the pooled figure decides alone. A sensor's alert holds
-# longer than the fleet's, so that the page can stand in for it.
+# A fleet alert pages only if most sensors of all monitors agree, and at least three, so one wild sensor
+# wakes nobody. A sensor's alert holds longer than the fleet's, so that the page can stand in for it.
 groups:
   - name: forecast-scores
     rules:
@@ -31,22 +30,11 @@ groups:
             / ignoring (window) group_left ()
           ({__name__=~"forecast_mae_.+"} > 0 and on (job, window) job:forecast_window_seconds:longest)
 
-      - record: sensor:forecast_accuracy:below_floor
-        expr: |
-          (forecast_accuracy and sensor:forecast_pairs:judged)
-            < bool ignoring (sensor, window) group_left
-          forecast_accuracy_floor
-
       # 1 if a sensor agrees with the fleet alert, and 0 if it does not or is faulty.
       - record: sensor:forecast_mae:vote
         expr: |
           (sensor:forecast_mae:rise > bool 1.5 unless on (job, sensor, variable) forecast_sensor_fault)
           or 0 * sensor:forecast_mae:rise
-
-      - record: sensor:forecast_accuracy:vote
-        expr: |
-          (sensor:forecast_accuracy:below_floor unless on (job, sensor, variable) forecast_sensor_fault)
-          or 0 * sensor:forecast_accuracy:below_floor
 
       - alert: ForecastFleetErrorRose
         expr: |
@@ -85,10 +73,8 @@ groups:
 
       - alert: ForecastFleetDegraded
         expr: |
-          count by (job, model, variable) (
-            forecast_degraded == 1 unless on (job, sensor, variable) forecast_sensor_fault
-          ) >= 3
-          > 0.5 * count by (job, model, variable) (forecast_degraded)
+          sum by (job, model, variable) (forecast_fleet_condition_sensors{condition="degraded"}) >= 3
+          > 0.5 * sum by (job, model, variable) (forecast_fleet_judged_sensors{condition="degraded"})
         for: 10m
         keep_firing_for: 30m
         labels: {severity: critical, stage: scores}
@@ -99,7 +85,7 @@ groups:
           runbook: docs/alerts.md#forecastfleetdegraded
 
       - alert: ForecastDegraded
-        expr: forecast_degraded == 1
+        expr: forecast_condition{condition="degraded"}
         for: 15m
         keep_firing_for: 30m
         labels: {severity: warning, stage: scores}
@@ -111,28 +97,32 @@ groups:
             }} {{ printf "%.3g" .Value }} ({{ .Labels.window }}){{ end }}.
           runbook: docs/alerts.md#forecastdegraded
 
+      - alert: ForecastKeepsDegrading
+        expr: forecast_condition{condition="keeps_degrading"}
+        for: 1h
+        keep_firing_for: 1d
+        labels: {severity: warning, stage: scores}
+        annotations:
+          summary: >-
+            {{ $labels.model }}'s {{ $labels.variable }} forecasts for {{ $labels.sensor }} are as good as usual
+            now, but have degraded {{ $value }} times of late.
+          runbook: docs/alerts.md#forecastkeepsdegrading
+
       - alert: ForecastFleetAccuracyLow
         expr: |
-          (fleet:forecast_accuracy:merged and fleet:forecast_pairs:judged)
-            < ignoring (window) group_left
-          min by (job, model, variable) (forecast_accuracy_floor)
-          unless on (job, model, variable) (
-            avg by (job, model, variable) (sensor:forecast_accuracy:vote) <= 0.5
-            or sum by (job, model, variable) (sensor:forecast_accuracy:vote) < 3
-          )
+          sum by (job, model, variable) (forecast_fleet_condition_sensors{condition="below_floor"}) >= 3
+          > 0.5 * sum by (job, model, variable) (forecast_fleet_judged_sensors{condition="below_floor"})
         for: 30m
         keep_firing_for: 30m
         labels: {severity: critical, stage: scores}
         annotations:
           summary: >-
-            {{ $labels.model }}'s {{ $labels.variable }} accuracy across the fleet is
-            {{ $value | humanizePercentage }} over the last {{ $labels.window }}, below the floor of
-            {{ range printf "min(forecast_accuracy_floor{job=%q,model=%q,variable=%q})"
-            $labels.job $labels.model $labels.variable | query }}{{ .Value | humanizePercentage }}{{ end }}.
+            {{ $labels.model }}'s {{ $labels.variable }} accuracy is below its floor for {{ $value }} sensors,
+            which is most of them.
           runbook: docs/alerts.md#forecastfleetaccuracylow
 
       - alert: ForecastAccuracyLow
-        expr: forecast_accuracy and sensor:forecast_accuracy:below_floor == 1
+        expr: forecast_condition{condition="below_floor"}
         for: 1h
         keep_firing_for: 30m
         labels: {severity: warning, stage: scores}
@@ -144,12 +134,20 @@ groups:
             $labels.instance $labels.model $labels.variable | query }}{{ .Value | humanizePercentage }}{{ end }}.
           runbook: docs/alerts.md#forecastaccuracylow
 
-      # Advice, from the longest window of each monitor.
-      - record: instance:forecast_pairs:advisable
-        expr: forecast_fleet_pairs >= 500 and on (job, window) job:forecast_window_seconds:longest
+      - alert: ForecastIntervalsTooWide
+        expr: forecast_condition{condition="intervals_too_wide"}
+        for: 1h
+        keep_firing_for: 6h
+        labels: {severity: warning, stage: scores}
+        annotations:
+          summary: >-
+            {{ $labels.model }}'s {{ $labels.variable }} intervals for {{ $labels.sensor }} in the last
+            {{ $labels.window }} were {{ printf "%.1f" $value }} times as wide as its errors call for.
+          runbook: docs/alerts.md#forecastintervalstoowide
 
+      # Advice, from the longest window of each monitor.
       - alert: ForecastNoSkill
-        expr: max without (horizon, lead) (forecast_fleet_horizon_skill) <= 0 and instance:forecast_pairs:advisable
+        expr: forecast_condition{condition="no_skill"}
         for: 6h
         keep_firing_for: 6h
         labels: {severity: info, stage: scores}
@@ -160,7 +158,7 @@ groups:
           runbook: docs/alerts.md#forecastnoskill
 
       - alert: ForecastIntervalsTooNarrow
-        expr: forecast_fleet_nominal_coverage - forecast_fleet_coverage > 0.15 and instance:forecast_pairs:advisable
+        expr: forecast_condition{condition="intervals_too_narrow"}
         for: 6h
         keep_firing_for: 6h
         labels: {severity: info, stage: scores}
@@ -171,7 +169,9 @@ groups:
           runbook: docs/alerts.md#forecastintervalstoonarrow
 
       - alert: ForecastChallengerBetter
-        expr: forecast_challenger_verdict == 1 and ignoring (champion) instance:forecast_pairs:advisable
+        expr: |
+          forecast_challenger_verdict == 1 and ignoring (champion) forecast_fleet_pairs >= 500
+          and on (job, window) job:forecast_window_seconds:longest
         for: 6h
         keep_firing_for: 6h
         labels: {severity: info, stage: scores}

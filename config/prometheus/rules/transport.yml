@@ -106,10 +106,11 @@ groups:
           runbook: docs/alerts.md#forecastfetchfailing
 
       - alert: ForecastSensorsNotExported
-        expr: forecast_monitor_export_omitted{view="sensors"} == 1
+        expr: forecast_monitor_export_omitted{view="conditions"} == 1
         for: 15m
         labels: {severity: warning, stage: transport}
         annotations:
           summary: >-
-            The scrape of {{ $labels.instance }} has no room for sensors, so no alert about one sensor can fire.
+            The scrape of {{ $labels.instance }} has no room for all its sensors' conditions, so some of their alerts
+            cannot fire.
           runbook: docs/alerts.md#forecastsensorsnotexported

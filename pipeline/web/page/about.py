@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pipeline.core.clock import Duration
 from pipeline.engine import SCORES, window_label
 from pipeline.settings import Settings
+from pipeline.web.page.health import WORDING
 from pipeline.web.page.source import View
 
 
@@ -20,6 +21,7 @@ def about(settings: Settings, presets: Sequence[Duration | None]) -> View:
             for score in SCORES
         },
         "events": {name: {"below": one.below, "above": one.above} for name, one in settings.events.items()},
+        "wording": WORDING,
         "champion": settings.champion,
         "clock": settings.clock,
     }

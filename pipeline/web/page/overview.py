@@ -9,7 +9,7 @@ from pipeline.core.clock import BEGINNING, DAY, END
 from pipeline.core.work import Work
 from pipeline.engine import Report
 from pipeline.insight import Comparison, Diagnosis, Insights
-from pipeline.web.page.health import Health, Presence, describe
+from pipeline.web.page.health import describe
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, spread
 from pipeline.web.page.source import Period, Source, View
 
@@ -22,11 +22,9 @@ _LONG_ENOUGH = 7 * DAY
 
 def overview(source: Source, variable: str, period: Period) -> Work[View]:
     reports = yield from source.reports(period)
-    recent = yield from source.reports(health_period(source, period))
     engine, findings, row = source.engine, source.findings, source.row(variable)
-    present = source.now if source.is_live else None
-    readings = Presence.of_readings(engine, present)
-    health = Health(engine.settings, findings, readings)
+    status = yield from source.status()
+    readings = status.readings
     names = sorted({*engine.models, *reports}.intersection(source.scope.model_names(engine)))
     most = min(max(_HORIZONS_IN_ALL // max(len(names), 1), _FEWEST_HORIZONS), MOST_HORIZONS)
     comparisons = defaultdict(list)
@@ -36,7 +34,7 @@ def overview(source: Source, variable: str, period: Period) -> Work[View]:
 
     models = []
     for name in names:
-        report, forecasts = reports.get(name), Presence.of_model(engine, name, present)
+        report, own = reports.get(name), status.models.get(name)
         tables = (report.fleet, report.fleet_by_horizon) if report else None
         model = {
             "name": name,
@@ -47,9 +45,9 @@ def overview(source: Source, variable: str, period: Period) -> Work[View]:
                 for one in engine.deployments(name)
                 if one.first_issued <= source.whole.end or source.is_live
             ],
-            "watched": name in health.watched,
+            "state": own.state if own else "retired",
             "paired": bool(report and report.fleet.scores["pairs"].any()),
-            "troubles": describe(health.of_model(name, recent.get(name), forecasts)),
+            "troubles": describe(own.troubles if own else ()),
             "comparison": _comparison(source, comparisons[name], period, most),
             "unpaired": report and _why_unpaired(source, report, row, period),
         }
@@ -66,17 +64,9 @@ def overview(source: Source, variable: str, period: Period) -> Work[View]:
         ],
         "sensors": len(source.scope.sensors or readings.sensors),
         "first_sensors": sorted(readings.sensors)[:3],
-        "sensor_troubles": describe(health.of_sensors),
+        "sensor_troubles": describe(status.troubles),
         "diagnoses": _diagnoses(findings.diagnoses) if findings else None,
     }
-
-
-def health_period(source: Source, period: Period) -> Period:
-    """Health is that of the present, whichever period is on show."""
-    windows = source.engine.settings.windows
-    if not source.is_live or period.name in [window.text for window in windows]:
-        return period
-    return Period.of_window(windows[0], source.now)
 
 
 def _diagnoses(diagnoses: Sequence[Diagnosis]) -> list[View]:
@@ -92,7 +82,7 @@ def _diagnoses(diagnoses: Sequence[Diagnosis]) -> list[View]:
 
 def _comparisons(source: Source, period: Period) -> Work[list[Comparison]]:
     """The findings have those of the settings' windows, or of a saved report's period."""
-    if health_period(source, period) == period:
+    if not source.is_live or period.name in [window.text for window in source.engine.settings.windows]:
         found = source.findings.comparisons if source.findings else []
         return [one for one in found if one.window == period.name or not source.is_live]
     query = source.query(period)

@@ -1,16 +1,12 @@
 """The views of sensors: the table of all of them, and the detail of one."""
 
-from collections import defaultdict
-from itertools import compress
-
 import numpy as np
 
 from pipeline.core.work import Work
 from pipeline.engine import Engine, Report, Table
-from pipeline.web.page.health import Health, Presence
+from pipeline.web.page.health import by_sensor
 from pipeline.web.page.marks import marks
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, short, spread
-from pipeline.web.page.overview import health_period
 from pipeline.web.page.source import Period, Source, View
 
 _LISTED = ("mae", "bias", "accuracy", "rmse", "r2", "skill", "coverage", "pairs", "due")
@@ -23,15 +19,9 @@ def sensors(source: Source, model: str, variable: str, period: Period, most: int
     for the search: each with a model that does forecast it, and its troubles.
     """
     report = (yield from source.reports(period)).get(model)
-    recent = (yield from source.reports(health_period(source, period))).get(model)
-    engine, row = source.engine, source.row(variable)
-    present = source.now if source.is_live else None
-    readings, forecasts = Presence.of_readings(engine, present), Presence.of_model(engine, model, present)
-    health = Health(engine.settings, source.findings, readings)
-    troubles = defaultdict(list)
-    for kind, troubled in (health.of_model(model, recent, forecasts) | health.of_sensors).items():
-        for name, variables in troubled.items():
-            troubles[name].append((kind, [] if variable in variables else sorted(variables)))
+    status = yield from source.status()
+    engine, row, own = source.engine, source.row(variable), status.models.get(model)
+    troubles = by_sensor([*(own.troubles if own else ()), *status.troubles], variable)
 
     tables = [
         (table.sensor.tolist(), table.scores)
@@ -39,20 +29,20 @@ def sensors(source: Source, model: str, variable: str, period: Period, most: int
         if table.sensor
     ]
     chosen = set(source.scope.sensors or engine.sensors)
-    names = sorted(chosen.intersection(forecasts.sensors).union(*(own for own, _ in tables)))
+    names = sorted(
+        chosen.intersection(own.presence.sensors if own else ()).union(*(listed for listed, _ in tables))
+    )
     place = {name: number for number, name in enumerate(names)}
     columns = np.full((len(_LISTED), len(names)), np.nan)
-    for own, scores in tables:
-        at = [place[name] for name in own]
+    for listed, scores in tables:
+        at = [place[name] for name in listed]
         for column, score in zip(columns, _LISTED, strict=True):
             column[at] = scores[score][row] if score in scores else np.nan
     order = np.lexsort((-columns[0], [name not in troubles for name in names]))[:most].tolist()
 
-    forecaster = dict.fromkeys(readings.sensors, "")
-    for other in reversed(engine.models):
-        for shard in engine.forecast_shards(other) if other != model else ():
-            series = shard.series()
-            forecaster |= dict.fromkeys(compress(series.names, series.active.tolist()), other)
+    forecaster = dict.fromkeys(status.readings.sensors, "")
+    for other in reversed(status.models):
+        forecaster |= dict.fromkeys(status.models[other].presence.sensors, other)
     others = sorted((forecaster.keys() & chosen) - place.keys())[:most]
     return {
         "total": len(names),

@@ -1,13 +1,13 @@
 """What every view is made from: the engine at one moment, its findings, and a period."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from pipeline.core.clock import BEGINNING, END, Duration
 from pipeline.core.work import Work
 from pipeline.engine import Engine, Report, window_label
-from pipeline.insight import Findings
+from pipeline.insight import Findings, Status, assess
 from pipeline.report.query import ScoreQuery
 from pipeline.settings import Settings
 
@@ -58,6 +58,8 @@ class Source:
     scope: ScoreQuery = field(default_factory=ScoreQuery)
     """The time zone and, in a saved report, the period, the models and the sensors."""
     is_live: bool = True
+    delays: Mapping[str, int] = field(default_factory=dict)
+    """The models' delivery delays."""
 
     @property
     def whole(self) -> Period:
@@ -90,6 +92,20 @@ class Source:
                 lambda: engine.period_reports(query.start, query.end, None, query.models, query.sensors),
             )
         return {report.model: report for report in reports}
+
+    def status(self) -> Work[Status]:
+        """That of the present, whichever period is on show. In a saved report, that of its whole period."""
+        engine, now, findings, whole = self.engine, self.now, self.findings, self.whole
+        if self.is_live:
+            return assess(engine, now, findings, delays=self.delays)
+
+        def of_period() -> Work[Status]:
+            reports = (yield from self.reports(whole)).values()
+            return assess(
+                engine, now, findings, reports, sensors=self.scope.sensors, period_start=whole.start
+            )
+
+        return (yield from self.queries.answer("status", of_period))
 
     def extent(self, period: Period, model: str | None = None) -> tuple[int, int] | None:
         """The first and last valid time in a period, of one model or all."""

@@ -7,19 +7,8 @@ const HAS_FINE_UNIT = about.variables.some(({ threshold }) => threshold < 0.2);
 const ROUNDING_NOISE = 1e-9;
 const SYMBOLS = { celsius: "°C", fahrenheit: "°F", kelvin: "K", percent: "%" };
 
-/** In order of weight: a model's state is the first that it has. */
-export const TROUBLES = {
-  degraded: { tone: "bad", label: "Degraded", hint: "Errors are well above their own past." },
-  nonfinite: { tone: "bad", label: "Not finite", hint: "Some forecasts are NaN or infinite." },
-  below_floor: { tone: "bad", label: "Below floor", hint: "Accuracy is under the floor in the settings." },
-  forecaster_silent: { tone: "warn", label: "Forecasts overdue", hint: "They come later than usual." },
-  not_pairing: { tone: "warn", label: "Not pairing", hint: "Forecasts are due, but find no reading." },
-  sensor_silent: { tone: "warn", label: "Sensor silent", hint: "Its readings are overdue." },
-  stuck: { tone: "warn", label: "Stuck", hint: "The sensor repeats one value." },
-  out_of_range: { tone: "warn", label: "Out of range", hint: "The sensor sends impossible values." },
-  spiking: { tone: "warn", label: "Spiking", hint: "Single readings leap and return." },
-  clock_skew: { tone: "warn", label: "Clock skewed", hint: "The sensor's stamps miss their arrival." },
-};
+/** The tone, label and hint of each condition, and of each state of a model. */
+export const TROUBLES = about.wording;
 
 export const symbol = (unit) => SYMBOLS[unit] ?? unit;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);

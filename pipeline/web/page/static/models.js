@@ -37,13 +37,9 @@ const episodesOf = ({ name }) =>
   about.episodes && Object.hasOwn(about.episodes, name) ? about.episodes[name] : 0;
 
 function stateOf(model) {
-  const kind = Object.keys(TROUBLES).find((kind) => model.troubles.some((one) => one.kind === kind));
-  if (model.retired) return { tone: "idle", label: "Retired" };
-  if (kind) return TROUBLES[kind];
-  if (episodesOf(model)) return { tone: "warn", label: counted(episodesOf(model), "episode") };
-  if (!model.paired) return { tone: "idle", label: "No pairs", hint: "Nothing in this period has paired." };
-  if (!model.watched) return { tone: "idle", label: "Learning", hint: "The alarm needs more history." };
-  return { tone: "good", label: "Healthy" };
+  if (!model.troubles.length && !model.retired && episodesOf(model))
+    return { tone: "warn", label: counted(episodesOf(model), "episode") };
+  return TROUBLES[model.state];
 }
 
 export const chip = ({ tone, label, hint }, suffix) =>
@@ -62,7 +58,7 @@ export function drawModels(scene) {
     headline(
       overview.models.filter((model) => !model.retired),
       troubled,
-      overview.diagnoses,
+      overview,
     ),
   );
   fill("scope", `${capital(variable.name)} at ${counted(overview.sensors, "sensor")}, ${span}`);
@@ -81,9 +77,11 @@ export function drawModels(scene) {
   document.title = `${troubled.length ? `(${troubled.length}) ` : ""}Forecast monitor`;
 }
 
-function headline(models, troubled, diagnoses) {
+function headline(models, troubled, { diagnoses, sensor_troubles: ofSensors }) {
   const all = (one, many) => (models.length === 1 ? `${models[0].name} ${one}` : many);
-  const states = new Set(models.map((model) => stateOf(model).label));
+  const having = (state) => models.filter((model) => model.state === state);
+  const named = (some) => (some.length === 1 ? some[0].name : `${some.length} models`);
+  if (ofSensors.some(({ kind }) => kind === "readings_stopped")) return "No sensor is sending readings";
   if (troubled.length === 1) return `${troubled[0].name} needs attention`;
   if (troubled.length === models.length && models.length) return "Every model needs attention";
   if (troubled.length) return `${troubled.length} of ${models.length} models need attention`;
@@ -92,11 +90,13 @@ function headline(models, troubled, diagnoses) {
     alarmed.reduce((sum, model) => sum + episodesOf(model), 0),
     "episode",
   );
-  if (alarmed.length)
-    return `${alarmed.length === 1 ? alarmed[0].name : `${alarmed.length} models`} had ${episodes} of high errors`;
+  if (alarmed.length) return `${named(alarmed)} had ${episodes} of high errors`;
   if (!models.some((model) => model.paired)) return "No forecast has met a reading in this period";
   if (diagnoses?.length) return "The set-up needs attention";
-  if (states.size > 1 || !states.has("Healthy")) return "No trouble found";
+  if (ofSensors.length) return "Some sensors need attention";
+  if (having("no_evidence").length) return `There is nothing recent to judge ${named(having("no_evidence"))} by`;
+  if (having("recovered").length) return `${named(having("recovered"))} recovered from high errors`;
+  if (!models.length || having("healthy").length < models.length) return "No trouble found";
   return all("is healthy", `${models.length === 2 ? "Both" : `All ${models.length}`} models are healthy`);
 }
 
@@ -185,15 +185,16 @@ function troubles(list, model, variable) {
     if (variables.length && !variables.includes(variable.name)) changes.variable = variables[0];
     return sensorLink(sensor, changes);
   };
-  const item = ({ kind, count, sensors, variables }) =>
+  const item = ({ kind, count, sensors, variables, since }) =>
     h(
       "li",
       { class: TROUBLES[kind].tone, title: TROUBLES[kind].hint },
       h("b", null, TROUBLES[kind].label),
       variables.length > 0 && ` in ${variables.join(" and ")}`,
-      " at ",
+      count > 0 && " at ",
       joined(sensors.map(link), ", "),
       count > sensors.length && ` and ${whole(count - sensors.length)} more`,
+      since != null && `, since ${moment(since)}`,
     );
   return h("ul", { class: "troubles" }, list.map(item));
 }

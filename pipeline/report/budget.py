@@ -1,0 +1,94 @@
+"""Chooses what goes into a scrape that may not pass a number of series, and builds little else."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from pipeline.report.exposition import Gauge, View
+
+_OUTSIZED = 2
+"""A model is cut from a view on its own only if it is this many times as large there as any that stays."""
+_VITAL = View.FLEET, View.CONDITIONS
+"""Of these, a part is better than nothing."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one model has in one view."""
+
+    view: View
+    model: str | None
+    """None for what the models share."""
+    rows: int
+    """A lower bound on its series, known without building them."""
+    build: Callable[[], Iterable[Gauge]]
+    goes_last: bool = False
+    """It gets only the room that all other parts leave."""
+
+
+@dataclass
+class Omissions:
+    views: set[View] = field(default_factory=set)
+    """Those that are not whole."""
+    models: set[str] = field(default_factory=set)
+    """Those that were cut from a view for their own size."""
+
+
+def fit(parts: Iterable[Part], room: int) -> tuple[list[Gauge], Omissions]:
+    """Takes the views in order. One that does not fit loses its outsized models, or else is left out."""
+    taken: list[Gauge] = []
+    omissions = Omissions()
+    ordered = sorted(parts, key=lambda part: (part.goes_last, part.view, part.model is not None, part.rows))
+    for (goes_last, view), group in groupby(ordered, lambda part: (part.goes_last, part.view)):
+        own = list(group)
+        gauges, left_out = _any_that_fit(own, room) if view in _VITAL else _smallest_that_fit(own, room)
+        taken += gauges
+        room -= sum(map(len, gauges))
+        if left_out:
+            omissions.views.add(view)
+        if goes_last or (gauges and view not in _VITAL):
+            omissions.models.update(part.model for part in left_out if part.model)
+    return taken, omissions
+
+
+def _any_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], Sequence[Part]]:
+    taken, incomplete = [], []
+    for part in parts:
+        for gauge in part.build():
+            if (size := len(gauge)) > room:
+                incomplete.append(part)
+            elif size:
+                taken.append(gauge)
+                room -= size
+    return taken, incomplete
+
+
+def _smallest_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], Sequence[Part]]:
+    """The parts are in order of size. They may end only before an outsized one."""
+    ends = [
+        end
+        for end in range(1, len(parts))
+        if parts[end - 1].model and parts[end].rows >= _OUTSIZED * parts[end - 1].rows > 0
+    ]
+    taken: list[Gauge] = []
+    start = 0
+    for end in [*ends, len(parts)]:
+        gauges = _built_within(parts[start:end], room)
+        if gauges is None:
+            break
+        taken += gauges
+        room, start = room - sum(map(len, gauges)), end
+    return taken, parts[start:]
+
+
+def _built_within(parts: Sequence[Part], room: int) -> list[Gauge] | None:
+    """None as soon as it is clear that they do not all fit."""
+    room -= sum(part.rows for part in parts)
+    built = []
+    for part in parts:
+        if room < 0:
+            return None
+        gauges = [gauge for gauge in part.build() if len(gauge)]
+        room -= sum(map(len, gauges)) - part.rows
+        built += gauges
+    return built if room >= 0 else None
