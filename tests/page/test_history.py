@@ -174,7 +174,9 @@ def test_a_rollback_is_a_deployment_and_the_episodes_are_listed(url, visit):
     changes = page.locator("#versions tbody tr > :nth-child(3)").all_inner_texts()
     assert [change[0] for change in changes] == ["\N{MINUS SIGN}", "+", "\N{EN DASH}"]
 
-    episode = page.locator("#episodes li", has_text="ridge, temperature at jfk")
+    episode = (
+        page.locator("#episodes li", has_text="ridge, temperature at jfk").filter(has_text="from Dec 3").last
+    )
     expect(episode).to_contain_text("after version 1.1 was deployed")
     episode.get_by_role("link").click()
     expect(page.locator("#time-note")).to_contain_text("Degraded from Dec 3, 2024")

@@ -70,9 +70,11 @@ def write_page(
     contents.fill()
     first, _ = source.extent(period) or (now, now)
     shorter = [length for length in (Duration("7d"), Duration("30d")) if length < now - first]
+    has_start = query.start != BEGINNING
+    is_part = not window and (has_start or query.end < findings.now)
     facts = about(engine.settings, [window, *shorter]) | {
         "timezone": str(query.zone).removeprefix("UTC") or "UTC",
-        "is_part": not window and (query.start != BEGINNING or query.end < findings.now),
+        "part": {"start": query.start + 1 if has_start else None, "end": now + 1} if is_part else None,
         "episodes": Counter(one.model for one in overlapping(findings.episodes, period)),
         "warnings": warnings[:_MOST_REMARKS],
         "remarks": remarks[:_MOST_REMARKS],

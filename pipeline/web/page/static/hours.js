@@ -24,7 +24,7 @@ export function drawHours({ model, variable, period }, answer) {
   const hours = HOURS.filter((hour) => overall[hour] != null);
   const byBias = hours.toSorted((a, b) => overall[a] - overall[b]);
   const at = (hour) => `${inUnit(overall[hour])} at ${clock(hour)}`;
-  const span = inWords(isLive ? spanOf(period) : about.windows[0]);
+  const span = inWords(isLive ? spanOf(period) : (about.part ?? about.windows[0]));
 
   legend(
     "hour-legend",

@@ -14,7 +14,7 @@ export const unlessWhole = (period) => (isLive || isWhole(period) ? "" : ", over
 export async function forPeriod(overview, variable, period) {
   const whole = {
     ...overview,
-    scored: about.is_part ? { start: overview.first, end: overview.now + 1 } : about.windows[0],
+    scored: about.part ?? about.windows[0],
   };
   if (isWhole(period)) return whole;
   const [start, end] = endsOf(period, overview);
