@@ -100,6 +100,8 @@ class SpanCache(Generic[Total]):
 
     def _compute(self, span: Span, shortest: int, slots: Bools | None) -> Work[Total]:
         start, end = span
+        if slots is None and span in self.in_memory:
+            return self.in_memory[span]
         if end - start <= shortest or self._rows.count(start, end) < FEWEST_ROWS:
             return (yield from self._aggregate.compute(start, end, slots))
         parts = list(cover(start, end, longest_within(end - start - 1)))

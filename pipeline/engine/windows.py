@@ -16,20 +16,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.core.arrays import Bools, Ints
-from pipeline.core.clock import BEGINNING, MINUTE, SECOND
+from pipeline.core.clock import BEGINNING, SECOND
 from pipeline.core.spans import Span, ceil, cover, floor, longest_within
 from pipeline.core.work import finish
 from pipeline.engine.forecast_shard import Pairer
 from pipeline.engine.rollups import DueCells
 from pipeline.engine.span_cache import SHORTEST_STORED, forget
 from pipeline.engine.summation import Summation, block_for, nearest_length
-from pipeline.engine.sums import Sums
+from pipeline.engine.sums import Sums, merge
 
 Cache = dict[Span, Sums | None]
 
 _DELIVERY_TIME = 5 * SECOND
-_STORING_DELAY = 30 * MINUTE
-"""A block that is cached in the history waits this long, so that its fingerprint has stopped changing."""
 _OLDER_HEADS = 2
 
 
@@ -82,16 +80,22 @@ class Windows:
         block = min(block_for(leaf), longest_within((settled - start) // 3))
         if block < leaf or settled - start < 3:
             return summation.sum(start, end)
-        is_stored = summation.pairer.context.history and block >= SHORTEST_STORED
-        edge, left = ceil(start, leaf), ceil(start, block)
-        right = floor(settled - (_STORING_DELAY if is_stored else 0), block)
+        edge, left, right = ceil(start, leaf), ceil(start, block), floor(settled, block)
         if (left, right) not in window.middle:
-            window.middle = {(left, right): finish(summation.spans.total(left, right, block))}
+            window.middle = {(left, right): self._middle(window, left, right, block)}
         if (right, end) not in recent:
             recent[right, end] = summation.sum(settled, end, self._head(right, settled))
         window.suffixes = {span: sums for span, sums in window.suffixes.items() if span[0] >= edge}
         suffix = self._suffix(window, edge, left)
         return summation.sum(start, edge, suffix, window.middle[left, right], recent[right, end])
+
+    def _middle(self, window: _Window, start: int, end: int, block: int) -> Sums | None:
+        spans, newest = self.summation.spans, (end - block, end)
+        if newest not in spans.in_memory and any(head[0] == end - block for head in self._heads):
+            spans.in_memory[newest] = self._head(*newest)
+        # While only its end has moved, it just gains the new blocks.
+        known = next((span for span in window.middle if span[0] == start and span[1] < end), (start, start))
+        return merge(window.middle.get(known), finish(spans.total(known[1], end, block)))
 
     def _suffix(self, window: _Window, start: int, end: int) -> Sums | None:
         if start == end:
@@ -121,9 +125,16 @@ class Windows:
     def _drop_old(self, before: int) -> None:
         starts = {right for window in self._windows.values() for _, right in window.middle}
         self._heads = {span: sums for span, sums in self._heads.items() if span[0] in starts}
-        blocks = self.summation.spans.in_memory
-        for span in [span for span in blocks if span[0] < before]:
-            del blocks[span]
+        blocks, has_history = self.summation.spans.in_memory, bool(self.summation.pairer.context.history)
+        for start, end in list(blocks):
+            # The newest blocks stay although they are stored: the facts that come next outdate their fingerprints.
+            is_stored = (
+                has_history
+                and end - start >= SHORTEST_STORED
+                and end < max(starts, default=end) - (end - start)
+            )
+            if start < before or is_stored:
+                del blocks[start, end]
 
     def _forget(self, times: Ints, before: int, after: int) -> None:
         if len(times) and self._windows:
