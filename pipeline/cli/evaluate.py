@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from pipeline.cli import file_options, options, query_options
+from pipeline.core.errors import InputError
 
 _FILTER_HELP = (
     "--sensor and --model also choose what is scored, and may then be repeated. --timezone is also that "
@@ -40,10 +41,11 @@ def evaluate(
     request.check_page_target([*readings, *forecasts, config])
     remarks = load_files(engine, readings, forecasts, choice.read_flags)
     newest = engine.newest_reading
-    assert newest is not None
+    if newest is None:
+        raise InputError("the corrections exclude every reading, so there is nothing to score by")
     counts = PairCounts()
     answer.score(engine, newest, counts.add)
-    diagnoses = [for_files(diagnosis) for diagnosis in Insights(engine).diagnoses(newest)]
+    diagnoses = [for_files(engine, diagnosis) for diagnosis in Insights(engine).diagnoses(newest)]
     warnings = list(remark_on(engine, counts, diagnoses))
     for warning in warnings:
         tell(warning)

@@ -188,6 +188,9 @@ class ForecastShard(Protocol):
 
     def series(self, now: int = ...) -> ForecastSeries: ...
 
+    def spacing(self, slot: int, issued: int) -> int:
+        """The step that a forecast's valid times suggest, whatever it declares; 0 if it has no point."""
+
     def rule_of(self, slot: int) -> Rule: ...
 
     def reach(self) -> tuple[int, int]:

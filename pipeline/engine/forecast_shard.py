@@ -17,7 +17,7 @@ from pipeline.engine.pairing import gather, look_up, look_up_days_before
 from pipeline.engine.points import Points
 from pipeline.engine.probe_resets import RESET_LOOK_BACK, Observations
 from pipeline.engine.sensor_shard import Sensors
-from pipeline.engine.steps import horizon_of
+from pipeline.engine.steps import UNDECLARED, horizon_of, infer_steps
 from pipeline.engine.summaries import recency
 from pipeline.engine.timeline import Columns, Timeline, take
 
@@ -95,6 +95,11 @@ class Pairer:
 
     def pairings_changed(self) -> None:
         self._rules = None
+
+    def spacing(self, slot: int, issued: int) -> int:
+        valid, _, lead, *_ = self.points.between(issued, END, np.arange(SLOTS) == slot)
+        leads = np.unique(lead[valid - lead == issued]).astype(np.int64)
+        return int(infer_steps(np.array([0]), leads, np.array([UNDECLARED]))[0]) if len(leads) else 0
 
     def rule_of(self, slot: int) -> Rule:
         return self.rules.distinct[int(self.rules.of_slot[slot])]

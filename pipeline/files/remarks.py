@@ -13,24 +13,34 @@ from pipeline.core.text import listing
 from pipeline.engine import Engine, Report
 from pipeline.files.roles import squash
 from pipeline.insight import Diagnosis
-from pipeline.insight.diagnosis import TOLERANCE_REMEDY, worded
+from pipeline.insight.diagnosis import ADVICE, message_of
+from pipeline.insight.remedies import APPLY_TO_COMMAND
 from pipeline.insight.results import Cause
 
-_REMEDIES: dict[Cause, str] = {
-    "names_differ": "to join two names, give --alias {old}={new}",
-    "no_readings": "give its file after --readings",
+_ADVICE: dict[Cause, str] = ADVICE | {
+    "names_differ": "if they are one sensor, give --alias {old}={new}, or {apply}",
+    "no_readings": "give its file after --readings. To leave it out, {apply}",
     "clock_offset": "check --timezone and --date-order",
-    "tolerance": f"check --timezone, or in the settings {TOLERANCE_REMEDY}",
-    "unit": "give --unit {side}:{variable}={unit}",
+    "tolerance": f"check --timezone, or in the settings {ADVICE['tolerance']}",
+    "late_reading": "check --timezone, and that the readings cover the times of the forecasts",
+    "horizons": "in the settings, {setting}",
+    "unit": "{flag}{apply}",
 }
 
 
-def for_files(diagnosis: Diagnosis) -> Diagnosis:
-    """The same diagnosis with a flag as its remedy, because files have no MQTT source to set."""
-    side = "forecasts" if diagnosis.model else "readings"
+def for_files(engine: Engine, diagnosis: Diagnosis) -> Diagnosis:
+    """The same diagnosis with advice for files, which names a flag where one mends it and harms nothing."""
     values = {key: shlex.quote(x) if key in ("old", "new") else x for key, x in diagnosis.remedy.items()}
-    advice = _REMEDIES[diagnosis.cause].format(side=side, **values)
-    return replace(diagnosis, message=worded(diagnosis.seen, advice, diagnosis.sensors))
+    is_whole_side = diagnosis.sensors == len(engine.sensors) and (
+        not diagnosis.model or len(engine.models) == 1
+    )
+    values["flag"] = ""
+    if "unit" in values and is_whole_side:
+        side = "forecasts" if diagnosis.model else "readings"
+        values["flag"] = f"give --unit {side}:{values['variable']}={values['unit']}, or "
+    return replace(
+        diagnosis, message=message_of(replace(diagnosis, remedy=values), _ADVICE, APPLY_TO_COMMAND)
+    )
 
 
 class PairCounts:
@@ -57,7 +67,9 @@ def remark_on(engine: Engine, counts: PairCounts, diagnoses: Sequence[Diagnosis]
             yield (f"the {role}s {listing(twins)} look alike, and are scored apart")
     for model, paired in (counts.by_model or {name: Counter[str]() for name in engine.models}).items():
         unpaired = sorted(name for name, pairs in paired.items() if not pairs)
-        explained = sum(one.sensors for one in diagnoses if one.model == model and one.cause != "unit")
+        explained = sum(
+            one.sensors for one in diagnoses if one.model in (model, None) and one.cause != "unit"
+        )
         if explained and explained >= len(unpaired):
             continue
         if not any(paired.values()):

@@ -5,13 +5,15 @@ What is kept between calls only saves work. Not thread-safe, and only one `Insig
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from pipeline.core.clock import DAY, Duration
 from pipeline.core.work import Work, finish
 from pipeline.engine import Engine, SensorShard
 from pipeline.insight.comparison import PairedComparison
 from pipeline.insight.diagnosis import diagnose
-from pipeline.insight.results import Comparison, Diagnosis, Findings
+from pipeline.insight.fault_remedies import with_corrections
+from pipeline.insight.results import Comparison, Diagnosis, Fault, Findings
 from pipeline.insight.review import ShardReview, findings_of, watched_shards
 
 
@@ -53,9 +55,10 @@ class Insights:
             diagnoses = yield from diagnose(self._engine, self._models(), now)
         if comparisons is None:
             comparisons = yield from self._compare(now, windows or self._engine.settings.windows)
-        return (
-            yield from self.update(Findings(now, [], [], [], [], comparisons, diagnoses), now, alarms=alarms)
+        found = yield from self.update(
+            Findings(now, [], [], [], [], comparisons, diagnoses), now, alarms=alarms
         )
+        return _with_faults(found, (yield from with_corrections(self._engine, found.fault_episodes)))
 
     def update(self, findings: Findings, now: int, *, alarms: bool = True) -> Work[Findings]:
         """A cheaper survey: alarms and faults are new, and the rest is that of the earlier findings."""
@@ -65,9 +68,13 @@ class Insights:
             if shard not in self._reviews:
                 self._reviews[shard] = ShardReview(engine, shard)
             reviews.append((yield from self._reviews[shard].current(forecasts, origin, now)))
-        return replace(
+        found = replace(
             findings_of(reviews, now), comparisons=findings.comparisons, diagnoses=findings.diagnoses
         )
+        identity = attrgetter("sensor", "variable", "fault", "start")
+        blocks = {identity(fault): fault.corrections for fault in findings.fault_episodes}
+        faults = [replace(fault, corrections=blocks.get(identity(fault))) for fault in found.fault_episodes]
+        return _with_faults(found, faults)
 
     def compare(
         self,
@@ -106,3 +113,7 @@ class Insights:
                     fresh = PairedComparison(self._engine, model, champion, window)
                     found += yield from self._comparisons.setdefault((model, window), fresh).compare(now)
         return found
+
+
+def _with_faults(findings: Findings, faults: list[Fault]) -> Findings:
+    return replace(findings, faults=[fault for fault in faults if fault.end is None], fault_episodes=faults)

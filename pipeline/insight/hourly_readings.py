@@ -155,8 +155,13 @@ def _add_readings(totals: _HourlyTotals, variable: int, cell: Ints, rows: _Rows,
     totals.add(Field.CHANGES, variable, cell[1:], np.sign(size))
     totals.add(Field.TRAVEL, variable, cell[1:], size)
 
-    height = np.minimum(size[1:], size[:-1])
-    comes_back = np.abs(step[1:] + step[:-1]) < height / 2
-    spikes = np.flatnonzero((height > _SPIKE * threshold) & comes_back)
+    spikes = find_spikes(step, threshold)
     totals.add(Field.SPIKES, variable, cell[spikes + 2])
     totals.add(Field.SPIKE_TRAVEL, variable, cell[spikes + 2], size[spikes] + size[spikes + 1])
+
+
+def find_spikes(step: Floats, threshold: float) -> Ints:
+    """The numbers of the steps that jump far, and that the next step takes back."""
+    height = np.minimum(np.abs(step[1:]), np.abs(step[:-1]))
+    comes_back = np.abs(step[1:] + step[:-1]) < height / 2
+    return np.flatnonzero((height > _SPIKE * threshold) & comes_back)

@@ -6,7 +6,16 @@ from typing import Literal
 FaultKind = Literal["stuck", "out_of_range", "spiking", "clock_skew"]
 ChangeKind = Literal["high", "low", "scatter"]
 Verdict = Literal["better", "worse", "too_early"]
-Cause = Literal["names_differ", "no_readings", "clock_offset", "tolerance", "unit"]
+Cause = Literal[
+    "names_differ",
+    "no_readings",
+    "clock_offset",
+    "tolerance",
+    "late_reading",
+    "horizons",
+    "unit",
+    "unused_correction",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +68,8 @@ class Fault:
     end: int | None
     """None while it lasts."""
     detail: str
+    corrections: str | None = None
+    """The line for the settings that excludes its readings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,13 +99,15 @@ class Diagnosis:
 
     cause: Cause
     model: str | None
-    """None if the mistake is on the readings' side and touches every model."""
-    sensor: str
+    """None if the mistake is on the readings' side, or is shared by several models."""
+    sensor: str | None
     """The first of the sensors concerned, by name."""
     sensors: int
     seen: str
     remedy: dict[str, str]
-    """The values that mend it: `old` and `new` names, a `pairing`, or a `variable` and its `unit`."""
+    """The values that the advice names, such as `old` and `new` names, or a `pairing`."""
+    corrections: str | None
+    """The line for the settings that mends it, if one can."""
     message: str
     """What was seen, and the remedy in words."""
 

@@ -9,6 +9,8 @@ from rich.text import Text
 from pipeline.core.clock import format_time
 from pipeline.core.text import printable
 from pipeline.insight import Comparison, Episode, Fault, Findings
+from pipeline.insight.fault_remedies import fault_advice
+from pipeline.insight.remedies import APPLY_TO_COMMAND
 
 _MOST_LINES = 10
 
@@ -68,6 +70,7 @@ def _faults(faults: Sequence[Fault]) -> list[str]:
     return [
         f"{sensor}, {variable}: {kind.replace('_', ' ')} ({last.detail}) {_span(last)}"
         + (f", and {len(earlier):,} earlier" if earlier else "")
+        + (f". {fault_advice(last, APPLY_TO_COMMAND)}" if last.corrections else "")
         for (sensor, variable, kind), (*earlier, last) in kinds.items()
     ]
 

@@ -1,4 +1,4 @@
-"""Keeps the findings current, and logs the diagnoses. All of it runs on the engine thread.
+"""Keeps the findings current, and logs the diagnoses and faults. All of it runs on the engine thread.
 
 In a small installation, a request brings the findings up to date, so they are as new as the data.
 In a large one they are refreshed in the background, and a request takes the latest.
@@ -13,6 +13,8 @@ from pipeline.core.clock import HOUR, MINUTE, SECOND
 from pipeline.core.work import Work
 from pipeline.engine import Engine
 from pipeline.insight import Findings, Insights
+from pipeline.insight.fault_remedies import fault_advice
+from pipeline.insight.remedies import APPLY_TO_SERVICE
 
 log = logging.getLogger(__name__)
 
@@ -120,11 +122,15 @@ class Analyst:
         for diagnosis in self._findings.diagnoses if self._findings else ():
             if self._may_log(diagnosis.cause, diagnosis.model):
                 log.warning("%s", diagnosis.message)
+        for fault in self._findings.faults if self._findings else ():
+            if fault.corrections and self._may_log(fault.fault, fault.sensor):
+                advice = fault_advice(fault, APPLY_TO_SERVICE)
+                log.warning("%r, %s: %s. %s", fault.sensor, fault.variable, fault.detail, advice)
 
-    def _may_log(self, cause: str, model: str | None) -> bool:
+    def _may_log(self, cause: str, name: str | None) -> bool:
         now = time.monotonic()
         self._logged = {key: then for key, then in self._logged.items() if now < then + _REPEAT_SECONDS}
-        if (cause, model) in self._logged or len(self._logged) >= _MOST_LINES:
+        if (cause, name) in self._logged or len(self._logged) >= _MOST_LINES:
             return False
-        self._logged[cause, model] = now
+        self._logged[cause, name] = now
         return True

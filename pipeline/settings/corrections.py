@@ -62,6 +62,13 @@ class Correction(Section):
     def changes_values(self) -> bool:
         return bool(self.unit or self.scale or self.offset)
 
+    def selection(self) -> str:
+        """What it selects, in a few words."""
+        names = {key: getattr(self, key) for key in ("model", "version", "sensor", "variable", "of")}
+        times = {"from": self.start, "to": self.end}
+        words = [f"{key}: {name}" for key, name in names.items() if name is not None]
+        return ", ".join(words + [f"{key}: {time.text}" for key, time in times.items() if time is not None])
+
     def is_for(self, side: Literal["readings", "forecasts"]) -> bool:
         return self.of in (None, side) and (side == "forecasts" or self._has_no_model)
 

@@ -150,7 +150,8 @@ def test_a_small_installation_is_surveyed_again_only_after_a_fact_or_a_while(mon
     first = finish(keeper.findings(START))
     assert finish(keeper.findings(START + 1)) is first
     engine.add([Reading("garden", START, {"temperature": 5})])
-    assert (len(first.diagnoses), finish(keeper.findings(START + 1)).diagnoses) == (1, [])
+    later = finish(keeper.findings(START + 1))
+    assert [one.cause for one in first.diagnoses + later.diagnoses] == ["no_readings", "late_reading"]
     assert finish(keeper.findings(START + 1 + MINUTE)).now == START + 1 + MINUTE
 
 

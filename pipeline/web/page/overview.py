@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.core.clock import BEGINNING, DAY, END
 from pipeline.core.work import Work
 from pipeline.engine import Report
-from pipeline.insight import Comparison, Diagnosis, Insights
+from pipeline.insight import Comparison, Insights
 from pipeline.web.page.health import describe
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, spread
 from pipeline.web.page.source import Period, Source, View
@@ -65,19 +65,8 @@ def overview(source: Source, variable: str, period: Period) -> Work[View]:
         "sensors": len(source.scope.sensors or readings.sensors),
         "first_sensors": sorted(readings.sensors)[:3],
         "sensor_troubles": describe(status.troubles),
-        "diagnoses": _diagnoses(findings.diagnoses) if findings else None,
+        "diagnoses": [one.message for one in findings.diagnoses[:_MOST_DIAGNOSES]] if findings else None,
     }
-
-
-def _diagnoses(diagnoses: Sequence[Diagnosis]) -> list[View]:
-    """A mistake that several models share is told once, with the names of the others."""
-    shared: dict[object, list[Diagnosis]] = defaultdict(list)
-    for one in diagnoses:
-        shared[one.cause, one.sensor, one.model is None].append(one)
-    return [
-        {"message": first.message, "other_models": [one.model for one in others]}
-        for first, *others in list(shared.values())[:_MOST_DIAGNOSES]
-    ]
 
 
 def _comparisons(source: Source, period: Period) -> Work[list[Comparison]]:

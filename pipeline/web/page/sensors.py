@@ -4,6 +4,8 @@ import numpy as np
 
 from pipeline.core.work import Work
 from pipeline.engine import Engine, Report, Table
+from pipeline.insight.fault_remedies import fault_advice
+from pipeline.insight.remedies import APPLY_TO_COMMAND, APPLY_TO_SERVICE
 from pipeline.web.page.health import by_sensor
 from pipeline.web.page.marks import marks
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, short, spread
@@ -66,7 +68,16 @@ def detail(source: Source, model: str, sensor: str, variable: str, period: Perio
         "horizons": [horizons[number] for number in spread(len(horizons), MOST_HORIZONS)],
         "horizon_count": len(horizons),
         "spans": marks(source, model, sensor, variable) if sensor else [],
+        "remedy": _remedy(source, sensor, variable),
     } | scores_view(tables, source.row(variable), MOST_HORIZONS)
+
+
+def _remedy(source: Source, sensor: str, variable: str) -> str:
+    """For the newest fault that a correction can mend."""
+    faults = source.findings.fault_episodes if source.findings else []
+    own = [one for one in faults if (one.sensor, one.variable) == (sensor, variable) and one.corrections]
+    how_to_apply = APPLY_TO_SERVICE if source.is_live else APPLY_TO_COMMAND
+    return fault_advice(max(own, key=lambda one: one.start), how_to_apply) if own else ""
 
 
 def _tables_of(report: Report, sensor: str) -> tuple[Table, Table] | None:

@@ -19,7 +19,7 @@ export function drawNotices({ service, overview }) {
     overview &&
       !overview.diagnoses &&
       notice("idle", "No alarms yet:", "the stored history is still being read."),
-    diagnoses.slice(0, MOST_DIAGNOSES).map(diagnosis),
+    diagnoses.slice(0, MOST_DIAGNOSES).map((text) => notice("warn", "Check the set-up:", withCode(text))),
     about.warnings?.map((text) => notice("warn", "Check the files:", `${capital(text)}.`)),
     diagnoses.length > MOST_DIAGNOSES && notice("warn", "There are more;", "api/insights lists them all."),
     about.champion &&
@@ -35,11 +35,6 @@ export function drawNotices({ service, overview }) {
   if (!byId("welcome").hidden) fill("welcome", welcome(overview, service));
   byId("dropped").hidden = !overview || (isLive && !service.messages && !service.dropped.length);
   fill("dropped", isLive ? dropped(service) : remarks());
-}
-
-function diagnosis({ message, other_models: others }) {
-  const shared = others.length > 0 && ` The same mistake touches ${others.join(", ")}.`;
-  return notice("warn", "Check the set-up:", withCode(message), shared);
 }
 
 function welcome({ sensors, first_sensors: names }, { messages }) {

@@ -1,7 +1,7 @@
 // One sensor's readings under one horizon's forecasts, with episodes, faults and deployments marked.
 
 import { colour, plain, plot, tint } from "page/charts.js";
-import { byId, fill, fillSelect, key, legend } from "page/dom.js";
+import { byId, fill, fillSelect, key, legend, withCode } from "page/dom.js";
 import { byName, shortened, symbol, whole } from "page/format.js";
 import { colourOf } from "page/models.js";
 import { NO_DATES, endsOf, queryOf } from "page/period.js";
@@ -56,7 +56,7 @@ export function drawTimeline(scene) {
     forecasts.low && [key(own, "area"), "its interval"],
     ...spanLegend(spans),
   ]);
-  fill("time-note", [...notes(scene, spans)].join(" "));
+  fill("time-note", [...notes(scene, spans)].join(" "), " ", withCode(detail?.remedy ?? ""));
   const unit = symbol(variable.unit);
   plot(
     "time-chart",

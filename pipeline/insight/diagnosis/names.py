@@ -1,0 +1,89 @@
+"""Sensors that have forecasts and no readings. The name is at fault, so all its models share one clue."""
+
+import re
+from collections import Counter, defaultdict
+from difflib import SequenceMatcher
+from functools import partial
+from itertools import compress
+
+from pipeline.core.text import listing
+from pipeline.core.work import Work
+from pipeline.engine import Engine
+from pipeline.insight.diagnosis.clue import Clue
+
+_MOST_LOOKED_UP, _MOST_COMPARED = 20, 1000
+"""Names without readings, and the names with readings that each is compared to."""
+
+
+def name_clues(engine: Engine, models: list[str], now: int) -> Work[list[Clue]]:
+    heard = {
+        name
+        for shard in engine.sensor_shards()
+        for name in compress(shard.names, shard.series().heard.tolist())
+    }
+    models_of: dict[str, list[str]] = defaultdict(list)
+    overdue: set[str] = set()
+    for model in models:
+        for forecasts in engine.forecast_shards(model):
+            series = forecasts.series(now)
+            for name in compress(series.names, series.active.tolist()):
+                models_of[name].append(model)
+            # A first forecast may well come before the first reading.
+            has_waited = (series.usual_gap > 0) | (series.newest + forecasts.step <= now)
+            overdue.update(compress(series.names, has_waited.tolist()))
+            yield
+    models_of = dict(models_of)
+    unheard, spare = sorted(models_of.keys() - heard), sorted(heard - models_of.keys())
+
+    nearest: dict[str, str] = {}
+    for name in unheard[:_MOST_LOOKED_UP]:
+        if other := _nearest(name, heard, models_of):
+            nearest[name] = other
+        yield
+
+    def clue(name: str, more: str = "", old: str = "", new: str = "") -> Clue:
+        own = models_of[name]
+        seen = f"{listing(own, 3, str)} forecast{'s' * (len(own) == 1)} {name!r}, which has no readings{more}"
+        model = own[0] if all(models_of[other] == own[:1] for other in unheard) else None
+        if not old:
+            rule = {"sensor": name, "of": "forecasts", "exclude": True}
+            return Clue("no_readings", model, name, seen, {}, [rule])
+        rule = {"sensor": old, "of": "forecasts" if old == name else "readings", "rename": new}
+        return Clue("names_differ", model, name, seen, {"old": old, "new": new}, [rule])
+
+    clues, claims = [], Counter(nearest.values())
+    for name in unheard:
+        if other := nearest.get(name):
+            # To rename the readings would take them from any other forecast that needs them.
+            is_needed = other in models_of or claims[other] > 1
+            old, new = (name, other) if is_needed else (other, name)
+            clues.append(clue(name, f", while {other!r} has readings", old, new))
+        elif spare and not nearest:
+            more = f", while the readings of {listing(spare, 3)} have no forecast (put the right one for OLD)"
+            guess = clue(name, more, "OLD", name)
+            clues.append(guess._replace(rules=()) if clues else guess)
+        elif name in overdue:
+            clues.append(clue(name))
+    return clues
+
+
+def _nearest(name: str, heard: set[str], models_of: dict[str, list[str]]) -> str | None:
+    """A model that forecasts two names means two sensors by them, unless they differ only in case."""
+    own, folded = set(models_of[name]), name.casefold()
+    others = [other for other in heard if other.casefold() == folded]
+    others = sorted(others or (other for other in heard if own.isdisjoint(models_of.get(other, ()))))
+    best = max(others[:_MOST_COMPARED], key=partial(_likeness, name), default=None)
+    return best if best and _likeness(name, best) else None
+
+
+def _likeness(one: str, other: str) -> float:
+    """0 unless one name is the other with more words or a slip of the pen. Another number is another sensor.
+
+    >>> [_likeness("attic-1", name) > 0 for name in ("Attic_01", "a/attic/1", "atic-1", "attic-2", "bath-1")]
+    [True, True, True, False, False]
+    """
+    words = [re.findall(r"[1-9]\d*|0(?!\d)|[^\W\d_]+", name.casefold()) for name in (one, other)]
+    fewer, more = sorted(map(set, words), key=len)
+    ratio = SequenceMatcher(None, "".join(words[0]), "".join(words[1])).ratio()
+    is_slip = ratio >= 0.8 and not any(word.isdecimal() for word in fewer ^ more)
+    return ratio if fewer <= more or is_slip else 0
