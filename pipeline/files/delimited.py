@@ -92,7 +92,7 @@ def _find_header(top: Sequence[str], finder: LayoutFinder) -> _Top:
                 return _Top(layout, written, separator, end)
             except InputError as error:
                 is_header = not isinstance(error, NoHeaderError)
-                complaints.append((is_header, sum(map(bool, cells)), -len(complaints), error))
+                complaints.append((is_header, sum(map(bool, written)), -len(complaints), error))
         if sum(map(_is_data, below)) > 1 and any(is_header for is_header, *_ in complaints):
             break
     if complaints:

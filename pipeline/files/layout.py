@@ -164,12 +164,12 @@ class LayoutFinder:
             labels = {at: Label(name, options.variable, name) for at, name in free.items()}
             values = self._wide(labels, keys, unit, has_sensor=False)
         else:
-            medians = [at for at, suffix in bare.items() if suffix.level == 0.5]
-            values = [ValueColumn(at, None, unit_column=unit) for at in roles.pop("value", medians)[:1]]
-        if len(values) > 1:
-            return values
+            values = [ValueColumn(at, None, unit_column=unit) for at in roles.pop("value", [])[:1]]
         series = values[0] if values else ValueColumn(0, None, unit_column=unit)
-        return values + [series._replace(column=at, suffix=suffix) for at, suffix in bare.items()]
+        values += [series._replace(column=at, suffix=suffix) for at, suffix in bare.items() if not values[1:]]
+        if all(column.suffix.level for column in values):  # a median stands in for the value itself
+            values += [column._replace(suffix=Suffix()) for column in values if column.suffix.level == 0.5]
+        return values
 
     def _nixtla(
         self, free: dict[int, str], keys: Sequence[str], roles: Roles, labels: dict[int, Label]

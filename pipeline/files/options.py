@@ -14,12 +14,16 @@ from pipeline.files.roles import ROLES
 from pipeline.settings import Settings
 
 Flags = Mapping[str, Sequence[str]]
+_TIME_FORMAT = (
+    r"(?=.*%[YyFs])(?!(?!.*%p).*%I|(?!.*%I).*%p|(?!.*%[HI]).*%[MS])([^%]|%[YymdjbBHIMSpaFzs]|%\.f)+"
+)
+"""It has a year, %I goes with %p, and minutes go with an hour."""
 _FORMS = {
     "date_order": ("dmy|mdy|ymd", "one of dmy, mdy, ymd"),
     "decimal": ("point|comma", "point or comma"),
     "year": ("[0-9]{4}", "four digits"),
     "scale": (r"(?=.*[1-9])[0-9]{0,9}\.?[0-9]{1,9}", "a factor such as 0.1"),
-    "time_format": (r"(?=.*%[YyFs])([^%]|%[YymdjbBHIMSpaAFzs]|%\.f|%:z)+", "a format like '%Y %j %H%M'"),
+    "time_format": (_TIME_FORMAT, "a whole date and time, such as '%Y %j %H%M' or '%d %b %y %I:%M %p'"),
 }
 """The pattern of a flag's value, and the same in words."""
 _PAIRS = {"column": "ROLE=NAME", "unit": "VARIABLE=UNIT", "scale": "VARIABLE=FACTOR", "alias": "OLD=NEW"}

@@ -34,6 +34,7 @@ _RESPELLINGS = {
     r"([AP])\. ?M\.$": "${1}M",
     r"(:\d\d),(\d)": "${1}.${2}",
     r"[ T]00?:00(:00(\.0+)?)? (\d)": " ${3}",  # a date at midnight, joined to a time of day
+    r" 24 0\b": " 24 00",
     # Only after a date with dots, as in Finland: elsewhere 10.25 may be a quarter past ten.
     r"(\.\d{4} \d\d?)\.(\d\d)\b": "${1}:${2}",
     r"(\.\d{4} \d\d?:\d\d)\.(\d\d)$": "${1}:${2}",

@@ -125,10 +125,14 @@ def test_what_a_file_cannot_tell_is_asked_for(read, text, remedy):
         {"timezone": "Mars"},
         {"sensor": ["a", "b"]},
         {"alias": "a"},
+        {"scale": "temperature=0"},
+        {"year": "26"},
+        {"lead": "soon"},
+        {"time_format": "%Y-%m-%d %I"},
     ],
 )
 def test_bad_flags_are_named(read, flags):
-    with pytest.raises(InputError, match=f"^--{next(iter(flags))}: "):
+    with pytest.raises(InputError, match=f"^--{next(iter(flags)).replace('_', '-')}: "):
         read("", **flags)
 
 

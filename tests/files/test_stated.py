@@ -59,6 +59,7 @@ SHAPES = {
         {"timezone": "-09:00"},
     ),
     "hour 24": ("time,temp\n2026-01-14 24:00:00,20", {"timezone": "-09:00"}),
+    "hour 24 in parts": ("Year,Month,Day,Hour,Minute,temp\n2026,1,14,24,0,20", {"timezone": "-09:00"}),
     "a day of the year": (
         "Y,J,HM,temp\n2026,14,2400,20",
         {"column": "time=Y+J+HM", "time_format": "%Y %j %H%M", "timezone": "-09:00"},
@@ -167,10 +168,12 @@ def test_forecasts(read, shape):
         ("mean,0.1,0.9", "2,1,3"),
         ("temperature,p10,p90", "2,1,3"),
         ("0.1,0.9,0.5", "1,3,2"),
+        ("temp_q0.100,temp_q0.500,temp_q0.900", "1,2,3"),
+        ("cutoff,timesfm,timesfm-q-0.1,timesfm-q-0.9", f"{AT},2,1,3"),
         ("cutoff,GPT,0.1,0.9", f"{AT},2,1,3"),
     ],
 )
-def test_headings_that_are_only_levels(read, headings, cells):
+def test_headings_of_quantiles(read, headings, cells):
     text = f"item_id,timestamp,{headings}\na,{LATER},{cells}"
     found = {value[-2:] for value in read(text, "forecast", variable="temperature", issued=AT).values}
     assert found - {("temperature@0.5", 2)} == {
@@ -184,6 +187,11 @@ def test_runs_of_earlier_days_are_forecasts_with_that_lead(read):
     text = f"time,temperature_2m,temperature_2m_previous_day1,temperature_2m_previous_day2\n{AT},0,1,2"
     found = [(value[2], value[-1]) for value in read(text, "forecast", sensor="a").values]
     assert found == [("2026-01-14T09:00:00Z", 1), ("2026-01-13T09:00:00Z", 2)]
+
+
+def test_a_row_of_totals_and_a_title_change_nothing(read):
+    text = "Title\nlat,lon,utc_offset_seconds\n1,2,3600\ntime,temp\n2026011510,1\n2026011511,2\nTotal,3"
+    assert [value[1] for value in read(text, sensor="a").values] == [AT, LATER]
 
 
 @pytest.mark.parametrize("cell", ["+0150,1", "-0050,1", "68s", "<5", "12-15", "20/21", "1 2", "0x10", "1_0"])

@@ -108,5 +108,6 @@ def _model_and_level(column: str) -> tuple[str, float | None]:
     if not (found := _BAND.fullmatch(column)):
         return (found[1] if (found := _PARAMETER.fullmatch(column)) else column), None
     number = float(found[3] or 0)
-    levels = {"-lo-": 0.5 - number / 200, "-hi-": 0.5 + number / 200, "-q-": number / 100, "_ql": number}
+    share = number if number < 1 else number / 100  # TimesFM writes -q-0.1, and TimeGPT -q-10
+    levels = {"-lo-": 0.5 - number / 200, "-hi-": 0.5 + number / 200, "-q-": share, "_ql": number}
     return found[1], levels.get(found[2], 0.5)
