@@ -1,16 +1,14 @@
-"""For forecasters: publishes arrays in the monitor's own message format."""
+"""For forecasters: publishes arrays and DataFrames in the monitor's own message format."""
 
 import json
 import threading
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from pipeline.core.clock import Duration
 from pipeline.mqtt.client import V311, connect, new_client
+from pipeline.mqtt.payloads import Step, Table, Time, by_variable, duration, stamp
 from pipeline.settings import Mqtt
 
 
@@ -52,30 +50,56 @@ class Publisher:
         self,
         model: str,
         sensor: str,
-        values: ArrayLike,
-        step: str | float | timedelta,
-        issued: datetime | None = None,
+        values: Table,
+        step: Step | None = None,
+        issued: Time | None = None,
         *,
-        quantiles: Mapping[float, ArrayLike] | None = None,
+        times: Iterable[Time] | None = None,
+        quantiles: Mapping[float, Table] | None = None,
         version: str | None = None,
     ) -> None:
-        """`values`, and each quantile, is shaped (steps, variables).
+        """`values`, and each quantile, is a DataFrame or an array shaped (steps, variables).
 
-        Row i (from 1) is valid at issued + i * step; `issued` is now, unless given.
+        The rows are valid at `times`, else at a frame's own times, else row i (from 1) at issued + i * step.
+        `issued` is now, unless given.
         """
-        length = Duration(step.total_seconds() if isinstance(step, timedelta) else step)
-        message: dict[str, Any] = {"issued": _stamp(issued), "step": length.text, **self._by_variable(values)}
-        for level, band in (quantiles or {}).items():
-            for variable, column in self._by_variable(band).items():
-                message.setdefault("quantiles", {}).setdefault(variable, {})[float(level)] = column
-        self._send(message | ({"version": version} if version else {}), "forecasts", model, sensor)
+        columns, own_times = by_variable(values, self._variables)
+        valid = own_times if times is None else [stamp(time) for time in times]
+        rows = len(next(iter(columns.values())))
+        if valid is None and step is None:
+            raise ValueError("give step or times, or index the frame by time")
+        if valid is not None and len(valid) != rows:
+            raise ValueError(f"there are {len(valid)} times for {rows} rows")
+        bands: dict[str, dict[float, list[float]]] = {}
+        for level, table in (quantiles or {}).items():
+            if not 0 < float(level) < 1:
+                raise ValueError(f"a quantile level lies between 0 and 1, such as 0.1 or 0.9; got {level}")
+            band, band_times = by_variable(table, self._variables)
+            for variable, column in band.items():
+                if len(column) != len(columns.get(variable, ())) or band_times not in (
+                    None,
+                    own_times,
+                    valid,
+                ):
+                    raise ValueError(f"the quantile {level} of {variable} has other rows than the forecast")
+                bands.setdefault(variable, {})[float(level)] = column
+        optional = {"time": valid, "quantiles": bands, "version": version}
+        optional["step"] = None if step is None else duration(step)
+        message = {"issued": stamp(issued), **columns} | {key: one for key, one in optional.items() if one}
+        self._send(message, "forecasts", model, sensor)
 
-    def reading(self, sensor: str, values: ArrayLike, time: datetime | None = None) -> None:
-        """`values` has a number for each variable."""
-        columns = self._by_variable(np.reshape(values, (1, -1)))
-        self._send(
-            {"time": _stamp(time)} | {name: column[0] for name, column in columns.items()}, "sensors", sensor
-        )
+    def reading(self, sensor: str, values: Table, time: Time | None = None) -> None:
+        """`values` has a number for each variable: in their order, or by name."""
+        is_labelled = hasattr(values, "keys") and not hasattr(values, "columns")
+        if is_labelled and all(isinstance(name, str) for name in values.keys()):  # noqa: SIM118 (a Series)
+            values = {name: [value] for name, value in values.items()}
+        elif not hasattr(values, "columns"):
+            values = np.reshape(np.asarray(values), (1, -1))
+        columns, times = by_variable(values, self._variables)
+        if any(len(column) != 1 for column in columns.values()):
+            raise ValueError("a reading is one row")
+        message = {"time": times[0] if times and time is None else stamp(time)}
+        self._send(message | {name: column[0] for name, column in columns.items()}, "sensors", sensor)
 
     def close(self) -> None:
         self._client.disconnect()
@@ -86,14 +110,6 @@ class Publisher:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _by_variable(self, values: ArrayLike) -> dict[str, list[float]]:
-        table = np.asarray(values, np.float64)
-        table = table[:, None] if table.ndim == 1 and len(self._variables) == 1 else table
-        table = table[0] if table.ndim == 3 and len(table) == 1 else table
-        if table.shape[1:] != (len(self._variables),) or not table.size:
-            raise ValueError(f"expected a column for each of {self._variables}, got the shape {table.shape}")
-        return dict(zip(self._variables, table.T.tolist(), strict=True))
 
     def _send(self, message: dict[str, Any], root: str, *names: str) -> None:
         if not all(names) or set("".join(names)) & set("/+#"):
@@ -106,8 +122,3 @@ class Publisher:
             raise ConnectionError(str(error)) from None
         if not sent.is_published():
             raise TimeoutError("the broker did not confirm the message")
-
-
-def _stamp(moment: datetime | None) -> str:
-    """A naive time stays naive, so that the monitor reads it in its `timezone`."""
-    return (moment or datetime.now(UTC)).isoformat()
