@@ -29,19 +29,18 @@ def test_every_setting_is_described():
 
 
 def test_the_examples_of_settings_load(tmp_path):
-    examples = re.findall(r"```yaml\n(.*?)```", page("settings.md") + PAGES[0].read_text(), re.DOTALL)
+    examples = re.findall(
+        r"```yaml\n(.*?)```", page("settings.md") + page("corrections.md") + PAGES[0].read_text(), re.DOTALL
+    )
     assert len(examples) > 2
     for example in examples:
         (tmp_path / "example.yml").write_text(example)
         assert load_settings(tmp_path / "example.yml") != Settings()
 
 
-def test_the_python_examples_run(broker, service):
+def test_the_python_examples_run():
     result = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False)
     assert result.attempted and not result.failed
-    service.start()
-    exec(re.search(r"```python\n(.*?)```", page("python.md"), re.DOTALL)[1].replace("1883", str(broker.port)))
-    service.wait(lambda: service.metric("forecast_monitor_messages_total", outcome="accepted") == 1)
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)

@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
-from pipeline.core.batches import Forecasts, Readings
+from pipeline.core.batches import Batch, Forecasts, Readings
 from pipeline.core.clock import BEGINNING, format_time
 from pipeline.core.drops import Reason
 from pipeline.core.facts import NO_VALUE, Forecast, Reading
 from pipeline.core.timestamps import LATEST
 from pipeline.decode import Decoded
-from pipeline.engine import out_of_range, screen
+from pipeline.engine import Corrections, out_of_range, screen
 from pipeline.settings import Settings
 
 
@@ -24,10 +25,16 @@ class Preview:
     """With what was seen, where that is known."""
     unavailable: list[str] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
+    corrected_by: list[int] = field(default_factory=list)
+    """The places of those rules in the settings."""
 
     def as_json(self) -> dict[str, Any]:
         usual = {"readings": self.readings, "forecasts": self.forecasts, "dropped": list(self.dropped)}
-        return usual | {key: items for key in ("unavailable", "passed_over") if (items := getattr(self, key))}
+        return usual | {
+            key: items
+            for key in ("unavailable", "passed_over", "corrected_by")
+            if (items := getattr(self, key))
+        }
 
     def lines(self) -> list[str]:
         """In words. They hold the user's text, so escape them on output."""
@@ -46,6 +53,7 @@ class Preview:
         for reason, detail in self.dropped.items():
             lines.append(f"dropped as {reason}{detail and f' ({detail})'}: {reason.remedy}")
         lines += [f"{series} is unavailable, which ends a held value" for series in self.unavailable]
+        lines += [f"corrections[{place}] has been applied" for place in self.corrected_by]
         return lines + [f"passed over: {', '.join(self.passed_over)}"] * bool(self.passed_over)
 
 
@@ -65,13 +73,18 @@ def _preview_readings(
 ) -> None:
     stamped = [replace(fact, time=wall) if fact.time is None else fact for fact in facts]
     receipt = screen(Readings.of(stamped, settings.variables), settings, wall, oldest)
-    receipt.drop(Reason.OUT_OF_RANGE, out_of_range(receipt.batch.values, settings))
     preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
-    for fact, column in zip(facts, receipt.batch.values.T.tolist(), strict=True):
+    for fact in facts:
         preview.unavailable += [f"{x} of {fact.sensor}" for x, y in fact.values.items() if y == NO_VALUE]
-        if any(map(math.isfinite, column)):
-            heading = {"sensor": fact.sensor, "time": _iso(fact.time)}
-            preview.readings.append(heading | _named(settings, column))
+    for part in _corrected(receipt.batch, settings, preview):
+        if (is_outside := out_of_range(part.values, settings)).any():
+            preview.dropped.setdefault(Reason.OUT_OF_RANGE, "")
+        columns = np.where(is_outside, np.nan, part.values).T.tolist()
+        for fact, sensor, column in zip(facts, part.sensor.tolist(), columns, strict=True):
+            if any(map(math.isfinite, column)):
+                preview.readings.append(
+                    {"sensor": sensor, "time": _iso(fact.time)} | _named(settings, column)
+                )
 
 
 def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int, preview: Preview) -> None:
@@ -80,7 +93,25 @@ def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int
     batch = Forecasts.of([replace(fact, issued=issued)], settings.variables)
     receipt = screen(batch, settings, wall, oldest)
     preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
-    kept = receipt.kept()
+    version = {"version": fact.version} if fact.version else {}
+    for part in _corrected(receipt.kept(), settings, preview):
+        if points := _points(part.with_values(part.values), settings):
+            heading = {
+                "model": part.model.texts[0],
+                "sensor": part.sensor.texts[0],
+                "issued": _iso(fact.issued),
+            }
+            preview.forecasts.append(heading | version | {"points": points})
+
+
+def _corrected(batch: Batch, settings: Settings, preview: Preview) -> list[Batch]:
+    corrections: Corrections = Corrections(settings.corrections, settings.units)
+    parts = corrections.apply(batch)
+    preview.corrected_by = sorted({*preview.corrected_by, *corrections.matched})
+    return parts
+
+
+def _points(kept: Forecasts, settings: Settings) -> list[dict[str, Any]]:
     points = []
     levels, layers = kept.quantiles.layers()
     by_point = kept.values.T.tolist(), layers.transpose(2, 0, 1).tolist()
@@ -89,10 +120,7 @@ def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int
         if bands:
             point["quantiles"] = {str(x): _named(settings, y) for x, y in zip(levels, bands, strict=True)}
         points.append(point)
-    if points:
-        version = {"version": fact.version} if fact.version else {}
-        heading = {"model": fact.model, "sensor": fact.sensor, "issued": _iso(fact.issued)}
-        preview.forecasts.append(heading | version | {"points": points})
+    return points
 
 
 def _named(settings: Settings, values: list[float]) -> dict[str, float | None]:

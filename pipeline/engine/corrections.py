@@ -67,6 +67,17 @@ class Corrections:
                 )
         return trace
 
+    def removes(self, model: str) -> bool:
+        """Whether the rules leave nothing under a model's name, whatever was stored."""
+        is_removed = False
+        for rule in self.rules:
+            limits = rule.version, rule.sensor, rule.variable, rule.unit, rule.start, rule.end
+            if rule.rename == model and not rule.sensor:
+                is_removed = False
+            elif rule.model and matches(rule.model, model) and all(limit is None for limit in limits):
+                is_removed |= rule.exclude or bool(rule.rename)
+        return is_removed
+
     def may_affect(self, rule: Correction, model: str, sensor: str | None, variable: str) -> bool:
         """Whether a rule may select a model's forecasts or their readings, at one sensor or at any."""
         # The rule may know the sensor by a name that a later rule changes.

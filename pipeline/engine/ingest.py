@@ -31,7 +31,7 @@ class Shards:
         self._context, self._settings = context, context.settings
         for table in context.sources.tables() if context.sources else ():
             shard = self._shard(table.shard)
-            if table.kind == "forecasts":
+            if table.kind == "forecasts" and not context.corrections.removes(table.model):
                 self._model(table.model).shard(shard)
         last = (shard.readings.last(BEGINNING, clock_limit) for shard in self.sensors.values())
         self.newest_reading = max((time for time in last if time is not None), default=None)

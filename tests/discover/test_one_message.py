@@ -142,3 +142,22 @@ def test_a_format_is_read_off_its_usual_topics(name, topic, payload, sensor):
 def test_bad_usage_names_the_remedy(arguments, message):
     with pytest.raises(InputError, match=message):
         inspect("", *arguments.split())
+
+
+def test_the_preview_is_corrected(tmp_path):
+    rules = "{sensor: Shed, rename: shed}, {sensor: shed, unit: kelvin}, {model: trial, exclude: true}"
+    (tmp_path / "settings.yml").write_text(f"corrections: [{rules}]")
+
+    def said(kind, topic, payload):
+        return inspect(
+            payload, "-c", tmp_path / "settings.yml", "--kind", kind, "--topic", topic
+        ).splitlines()
+
+    assert said("reading", "sensors/Shed", {"temperature": 293.15}) == [
+        "reading of shed on arrival: temperature 20",
+        "corrections[0] has been applied",
+        "corrections[1] has been applied",
+    ]
+    forecast = {"step": "1h", "temperature": [293.15]}
+    assert said("forecast", "forecasts/lstm/Shed", forecast)[0].startswith("forecast by lstm for shed")
+    assert said("forecast", "forecasts/trial/attic", forecast) == ["corrections[2] has been applied"]

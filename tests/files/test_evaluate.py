@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -136,3 +137,27 @@ def test_a_bad_file_is_one_line_and_status_2(files):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert "r.csv: it does not name its sensor; give --sensor NAME" in done.stderr
+
+
+@pytest.mark.parametrize("output", ["table", "csv"])
+def test_a_printed_correction_mends_one_sensor_of_a_file(cli, files, tmp_path, output):
+    readings, forecasts = (
+        text + text.partition("\n")[2].replace("=a", "b") for text in (READINGS, FORECASTS)
+    )
+    right = cli("evaluate", *files(readings, forecasts), "--format", "csv").stdout
+    in_kelvin = re.sub(r"(=a,.*?Z,)([0-9.]+)", lambda row: f"{row[1]}{float(row[2]) + 273.15}", readings)
+    said = cli("evaluate", *files(in_kelvin, forecasts), "--format", output).output
+    assert "--unit readings" not in " ".join(said.split())
+    (tmp_path / "settings.yml").write_text(re.search(r"`(corrections:.*?)`", said, re.DOTALL)[1])
+    mended = cli("evaluate", *files(in_kelvin, forecasts), "-c", tmp_path / "settings.yml", "--format", "csv")
+    assert (mended.stdout, mended.stderr) == (right, "")
+
+
+def test_a_correction_that_selects_nothing_or_every_reading(cli, files, tmp_path):
+    def said(selection):
+        (tmp_path / "settings.yml").write_text(f"corrections: [{{{selection}, exclude: true}}]")
+        return cli("evaluate", *files(), "-c", tmp_path / "settings.yml", "--format", "csv").stderr
+
+    assert "matches corrections[0] (sensor: typo)" in said("sensor: typo")
+    with pytest.raises(InputError, match="exclude every reading"):
+        said("of: readings")

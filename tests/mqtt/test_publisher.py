@@ -64,7 +64,7 @@ def link(tmp_path_factory):
         (pd.DataFrame(SWAPPED), {"step": "10min", "issued": datetime(2026, 1, 2, 10)}),
         (pd.DataFrame(ARRAY, TIMES), {}),
         (ARRAY, {"step": np.timedelta64(10, "m"), "issued": np.datetime64("2026-01-02T10", "ns")}),
-        (ARRAY, {"times": TIMES.values}),
+        (ARRAY, {"times": TIMES.tz_convert(None).to_numpy()}),
         (ARRAY[None], {"times": ["2026-01-02T10:10Z", "2026-01-02 11:20+01:00"]}),
     ],
 )
