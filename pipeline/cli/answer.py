@@ -16,12 +16,12 @@ from pipeline.core.clock import BEGINNING, Duration, format_time
 from pipeline.core.errors import InputError
 from pipeline.core.work import finish
 from pipeline.engine import Engine, Report, Table
-from pipeline.files.progress import tell
 from pipeline.insight import Diagnosis, Findings, Insights
 from pipeline.report.csv_text import ScoreWriter
 from pipeline.report.gate import Requirement, RequirementError, failures
 from pipeline.report.insight_rows import insight_document
 from pipeline.report.insight_terminal import render_findings
+from pipeline.report.progress import tell
 from pipeline.report.query import ScoreQuery, Take
 from pipeline.report.rows import Row, Rows
 from pipeline.report.terminal import render_reports

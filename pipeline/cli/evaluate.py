@@ -29,9 +29,9 @@ def evaluate(
     from pipeline.cli.answer import Answer, Request
     from pipeline.engine import Engine
     from pipeline.files.load import load_files
-    from pipeline.files.progress import tell
     from pipeline.files.remarks import PairCounts, for_files, remark_on
     from pipeline.insight import Insights
+    from pipeline.report.progress import tell
     from pipeline.report.shared_flags import split_flags
     from pipeline.settings import load_settings
 

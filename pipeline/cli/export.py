@@ -38,8 +38,8 @@ def export(
     The table goes to FILE, or to standard output. The service may keep running.
     """
     from pipeline.core.text import counted
-    from pipeline.files.progress import tell
     from pipeline.files.transfer import export_table
+    from pipeline.report.progress import tell
     from pipeline.report.query import ScoreQuery
     from pipeline.settings import load_settings
 

@@ -29,7 +29,7 @@ def report(
     """
     from pipeline.cli.answer import Answer, Request
     from pipeline.files.folder import open_folder
-    from pipeline.files.progress import progress
+    from pipeline.report.progress import progress
     from pipeline.settings import load_settings
 
     request, settings = Request(**asked), load_settings(config, data_dir=data_dir, clock=clock)

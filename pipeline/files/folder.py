@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from pipeline.core.clock import BEGINNING
 from pipeline.engine import Engine
-from pipeline.files.progress import tell
 from pipeline.loader import open_history
+from pipeline.report.progress import tell
 from pipeline.settings import Settings
 
 

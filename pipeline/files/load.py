@@ -17,9 +17,9 @@ from pipeline.files.checks import check_files
 from pipeline.files.forecast_rows import Blanks
 from pipeline.files.log import FileLog
 from pipeline.files.options import Flags, ReadOptions
-from pipeline.files.progress import progress, tell
 from pipeline.files.reader import Batch, Reader
 from pipeline.files.tables import Source, open_table
+from pipeline.report.progress import progress, tell
 from pipeline.settings import Pairing, Settings
 
 Add = Callable[[Readings | Forecasts], Receipt[Any]]

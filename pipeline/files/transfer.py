@@ -19,9 +19,9 @@ from pipeline.engine import Engine, Receipt
 from pipeline.files.frames import EMPTY_PAIRS, forecasts_frame, pairs_frame, readings_frame
 from pipeline.files.load import Add, adding_to, feed
 from pipeline.files.options import Flags
-from pipeline.files.progress import progress, tell
 from pipeline.files.writer import table_writer
 from pipeline.loader import Loader, open_history
+from pipeline.report.progress import progress, tell
 from pipeline.settings import Settings
 from pipeline.store import History, Store
 from pipeline.store.database import FILE_NAME

@@ -15,11 +15,11 @@ from pipeline.engine import Engine, Report
 from pipeline.files.folder import open_folder
 from pipeline.files.load import load_files
 from pipeline.files.options import FLAGS
-from pipeline.files.progress import tell
 from pipeline.files.remarks import PairCounts, for_files, remark_on
 from pipeline.files.tables import FrameFile, Source
 from pipeline.insight import Insights
 from pipeline.notebook.frames import from_pandas, is_pandas, scores_frame, to_pandas
+from pipeline.report.progress import tell
 from pipeline.report.query import ScoreQuery, Take
 from pipeline.report.rows import Columns, Rows
 from pipeline.report.shared_flags import split_flags
