@@ -34,7 +34,7 @@ _CHARTED_VALUES = 400_000
 _FEWEST_HORIZONS = 3
 _DAILY_CELLS = 100_000
 """Days times horizons. With more, the file cannot score a part of its period."""
-_POINTS_READ = 20_000_000
+_POINTS_READ = 5_000_000
 """For the days and hours of single sensors, each of which means reading all points again."""
 _MOST_REMARKS = 100
 
@@ -107,7 +107,6 @@ class _Contents:
         self.views: dict[tuple[Any, ...], msgspec.Raw] = {}
         """By name and arguments, which is how the page asks for them."""
         self._source, self._period, self._variables = source, source.whole, source.engine.variables
-        self._values = self._points_read = 0
 
     def fill(self) -> None:
         source, period = self._source, self._period
@@ -132,34 +131,48 @@ class _Contents:
             unforecast = [name for name, forecaster, _ in table["others"] if not forecaster]
             rankings.append([(model, sensor) for sensor in [*table["name"], *unforecast]])
         worst_first = dict.fromkeys(pair for rank in zip_longest(*rankings) for pair in rank if pair)
-        charted = list(worst_first)[:_CHARTED_SENSORS]
-        for number, (model, sensor) in enumerate(charted):
-            if self._values < _CHARTED_VALUES:
-                self._add_sensor(model, sensor, (_CHARTED_VALUES - self._values) // (len(charted) - number))
+        charted = self._add_details(list(worst_first)[:_CHARTED_SENSORS])
+        self._add_series(charted)
+        points_read = 0
+        for model, sensor in charted:
+            shards = source.engine.forecast_shards(model, [sensor])
+            points_read += sum(2 * shard.points.count(period.start, period.end) for shard in shards)
+            if points_read <= _POINTS_READ:
+                self._add_history(model, sensor)
 
-    def _add_sensor(self, model: str, sensor: str, allowance: int) -> None:
-        """With as many horizons as have room in an allowance of values."""
-        source, period = self._source, self._period
-        details = {name: finish(detail(source, model, sensor, name, period)) for name in self._variables}
-        lengths = [max(one["by_horizon"]["scores"].get("due") or [1]) for one in details.values()]
-        values_a_horizon = sum(min(int(length), series.MOST_POINTS) for length in lengths)
-        every = details[self._variables[0]]["horizons"]
-        horizons = [
-            every[at] for at in spread(len(every), max(allowance // values_a_horizon, _FEWEST_HORIZONS))
-        ]
-        for variable, view in details.items():
-            self._put(("detail", model, sensor, variable), view | {"horizons": horizons})
-        if ("readings", sensor, self._variables[0]) not in self.views:
-            for variable, view in finish(series.of_readings(source.engine, sensor, period)).items():
-                self._values += len(self._put(("readings", sensor, variable), view)["time"])
-        forecasts = finish(series.of_forecasts(source.engine, model, sensor, horizons, period))
-        for (variable, horizon), view in forecasts.items():
-            self._values += len(self._put(("forecasts", model, sensor, variable, horizon), view)["time"])
+    def _add_details(self, candidates: list[tuple[str, str]]) -> dict[tuple[str, str], list[int]]:
+        """Returns the models and sensors that have room, each with as many of its horizons as have."""
+        charted: dict[tuple[str, str], list[int]] = {}
+        room = _CHARTED_VALUES
+        for model, sensor in candidates:
+            if room <= 0:
+                break
+            details = {
+                name: finish(detail(self._source, model, sensor, name, self._period))
+                for name in self._variables
+            }
+            lengths = [max(one["by_horizon"]["scores"].get("due") or [1]) for one in details.values()]
+            values_a_horizon = sum(series.drawn_length(int(length)) for length in lengths)
+            share = room // (len(candidates) - len(charted))
+            every = details[self._variables[0]]["horizons"]
+            horizons = [
+                every[at] for at in spread(len(every), max(share // values_a_horizon, _FEWEST_HORIZONS))
+            ]
+            for variable, view in details.items():
+                self._put(("detail", model, sensor, variable), view | {"horizons": horizons})
+            charted[model, sensor] = horizons
+            room -= values_a_horizon * (len(horizons) + 1)  # and the readings
+        return charted
 
-        shards = source.engine.forecast_shards(model, [sensor])
-        self._points_read += sum(2 * shard.points.count(period.start, period.end) for shard in shards)
-        if self._points_read <= _POINTS_READ:
-            self._add_history(model, sensor)
+    def _add_series(self, charted: dict[tuple[str, str], list[int]]) -> None:
+        engine, period = self._source.engine, self._period
+        names = sorted({sensor for _, sensor in charted})
+        for key, view in finish(series.of_readings(engine, names, period)).items():
+            self._put(("readings", *key), view)
+        for model in sorted({model for model, _ in charted}):
+            horizons = {sensor: own for (owner, sensor), own in charted.items() if owner == model}
+            for cell, view in finish(series.of_forecasts(engine, model, horizons, period)).items():
+                self._put(("forecasts", model, *cell), view)
 
     def _add_history(self, model: str, sensor: str, *, by_horizon: bool = False) -> None:
         source = self._source

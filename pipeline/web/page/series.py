@@ -3,13 +3,14 @@
 A long series is cut into equal stretches, each with its mean, lowest and highest value, so no spike is lost.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
 
 from pipeline.core.arrays import Floats, Ints, groups, run_starts
 from pipeline.core.clock import END
+from pipeline.core.shards import SLOTS
 from pipeline.core.work import Work
 from pipeline.engine import Engine
 from pipeline.web.page.numbers import short
@@ -20,11 +21,15 @@ MOST_POINTS = 2100
 _STRETCHES = 700
 
 
+def drawn_length(count: int) -> int:
+    return count if count <= MOST_POINTS else _STRETCHES
+
+
 def readings(source: Source, sensor: str, variable: str, period: Period) -> Work[View]:
-    key = "readings", sensor, period.key
-    return (yield from source.queries.answer(key, lambda: of_readings(source.engine, sensor, period)))[
-        variable
-    ]
+    found = yield from source.queries.answer(
+        ("readings", sensor, period.key), lambda: of_readings(source.engine, [sensor], period)
+    )
+    return found[sensor, variable]
 
 
 def forecasts(
@@ -34,72 +39,88 @@ def forecasts(
     shown = Period(period.start, END) if period.name else period
     found = yield from source.queries.answer(
         ("forecasts", model, sensor, horizon, period.key),
-        lambda: of_forecasts(source.engine, model, sensor, [horizon], shown),
+        lambda: of_forecasts(source.engine, model, {sensor: [horizon]}, shown),
     )
-    return found[variable, horizon]
+    return found[sensor, variable, horizon]
 
 
-def of_readings(engine: Engine, sensor: str, period: Period) -> Work[dict[str, View]]:
-    """By variable."""
-    found = [_Series() for _ in engine.variables]
-    for shard in engine.sensor_shards([sensor]):
-        if extent := shard.readings.extent(period.start, period.end):
-            found = [_Series(extent.first, extent.last) for _ in found]
-            for piece in shard.readings.pieces(extent.first - 1, extent.last):
-                time, _, values = shard.readings.between(*piece, shard.slots_of([sensor]))
-                for series, row in zip(found, values, strict=True):
-                    series.add(time, row, np.empty((0, len(time))))
-                yield
-    return {variable: series.view() for variable, series in zip(engine.variables, found, strict=True)}
+def of_readings(engine: Engine, sensors: Sequence[str], period: Period) -> Work[dict[tuple[str, str], View]]:
+    """By sensor and variable. The history is read once, however many sensors there are."""
+    found = {key: _Series() for key in product(sensors, engine.variables)}
+    for shard in engine.sensor_shards(sensors):
+        if not (extent := shard.readings.extent(period.start, period.end)):
+            continue
+        for piece in shard.readings.pieces(extent.first - 1, extent.last):
+            time, slots, values = shard.readings.between(*piece, shard.slots_of(sensors))
+            for slot, rows in groups(slots.astype(np.int64)):
+                for variable, value in zip(engine.variables, values[:, rows], strict=True):
+                    series = found[shard.names[slot], variable]
+                    series.add((extent.first, extent.last), time[rows], value, np.empty((0, len(rows))))
+            yield
+    return {key: series.view() for key, series in found.items()}
 
 
 def of_forecasts(
-    engine: Engine, model: str, sensor: str, horizons: Sequence[int], period: Period
-) -> Work[dict[tuple[str, int], View]]:
-    """By variable and horizon."""
-    found = {key: _Series() for key in product(engine.variables, horizons)}
-    for shard in engine.forecast_shards(model, [sensor]):
-        if extent := shard.points.extent(period.start, period.end):
-            found = {key: _Series(extent.first, extent.last) for key in found}
-            for pairs in engine.pairs(model, extent.first - 1, extent.last, [sensor]):
-                for horizon, rows in groups(pairs.horizon):
-                    if horizon in horizons:
-                        _, layers = pairs.quantiles.of_points(rows).layers()
-                        for row, variable in enumerate(engine.variables):
-                            found[variable, horizon].add(
-                                pairs.valid[rows], pairs.forecast[row, rows], layers[:, row]
-                            )
-                yield
+    engine: Engine, model: str, horizons: Mapping[str, Sequence[int]], period: Period
+) -> Work[dict[tuple[str, str, int], View]]:
+    """By sensor, variable and horizon, for the horizons that are given for each sensor."""
+    found = {
+        key: _Series() for sensor, own in horizons.items() for key in product([sensor], engine.variables, own)
+    }
+    for shard in engine.forecast_shards(model, list(horizons)):
+        if not (extent := shard.points.extent(period.start, period.end)):
+            continue
+        for pairs in shard.pairs(extent.first - 1, extent.last, shard.sensors.slots_of(list(horizons))):
+            for cell, rows in groups(pairs.horizon * SLOTS + pairs.sensor.codes):
+                horizon, slot = divmod(cell, SLOTS)
+                if horizon in horizons[sensor := shard.sensors.names[slot]]:
+                    _, quantiles = pairs.quantiles.of_points(rows).layers()
+                    for row, variable in enumerate(engine.variables):
+                        series = found[sensor, variable, horizon]
+                        series.add(
+                            (extent.first, extent.last),
+                            pairs.valid[rows],
+                            pairs.forecast[row, rows],
+                            quantiles[:, row],
+                        )
+            yield
     return {key: series.view() for key, series in found.items()}
 
 
 class _Series:
-    """Takes the values from `start` to `end`, piece by piece and in order."""
+    """Takes values piece by piece and in order. Once there are too many to draw, it thins them."""
 
-    def __init__(self, start: int = 0, end: int = 0) -> None:
+    def __init__(self) -> None:
         self._count = 0
-        self._exact: list[tuple[Ints, Floats]] = [(np.empty(0, np.int64), np.empty((3, 0)))]
-        self._thinned = _Stretches(start, end)
+        self._pieces: list[tuple[Ints, Floats]] = []
+        self._thinned: _Stretches | None = None
 
-    def add(self, time: Ints, value: Floats, quantiles: Floats) -> None:
+    def add(self, extent: tuple[int, int], time: Ints, value: Floats, quantiles: Floats) -> None:
+        """`extent` holds the times of all pieces."""
+        if not (kept := np.isfinite(value)).any():
+            return
         finite_quantiles = np.where(np.isfinite(quantiles), quantiles, np.nan)
         low, high = (pick.reduce(finite_quantiles, initial=np.nan) for pick in (np.fmin, np.fmax))
-        if (kept := np.isfinite(value)).any():
-            piece = time[kept], np.stack([value, low, high])[:, kept]
-            self._count += len(piece[0])
-            self._thinned.add(*piece)
-            if self._count <= MOST_POINTS:
-                self._exact.append(piece)
+        self._pieces.append((time[kept], np.stack([value, low, high])[:, kept]))
+        self._count += int(kept.sum())
+        if sum(len(times) for times, _ in self._pieces) > MOST_POINTS:
+            self._thinned = self._thinned or _Stretches(*extent)
+            self._thinned.add(*self._take_pieces())
 
     def view(self) -> View:
         """`low` and `high` span the quantiles, `min` and `max` a stretch; absent if they have no value."""
-        if self._count <= MOST_POINTS:
-            time, values = (np.concatenate(column, axis=-1) for column in zip(*self._exact, strict=True))
-        else:
+        time, values = self._take_pieces()
+        if self._thinned:
+            if len(time):
+                self._thinned.add(time, values)
             time, values = self._thinned.result()
         columns = zip(("value", "low", "high", "min", "max"), values, strict=False)
         given = {name: short(column) for name, column in columns if not np.isnan(column).all()}
         return {"count": self._count, "time": time.tolist(), "value": []} | given
+
+    def _take_pieces(self) -> tuple[Ints, Floats]:
+        pieces, self._pieces = [(np.empty(0, np.int64), np.empty((3, 0))), *self._pieces], []
+        return np.concatenate([time for time, _ in pieces]), np.hstack([values for _, values in pieces])
 
 
 class _Stretches:

@@ -94,7 +94,8 @@ function headline(models, troubled, { diagnoses, sensor_troubles: ofSensors }) {
   if (!models.some((model) => model.paired)) return "No forecast has met a reading in this period";
   if (diagnoses?.length) return "The set-up needs attention";
   if (ofSensors.length) return "Some sensors need attention";
-  if (having("no_evidence").length) return `There is nothing recent to judge ${named(having("no_evidence"))} by`;
+  if (having("no_evidence").length)
+    return `There is nothing recent to judge ${named(having("no_evidence"))} by`;
   if (having("recovered").length) return `${named(having("recovered"))} recovered from high errors`;
   if (!models.length || having("healthy").length < models.length) return "No trouble found";
   return all("is healthy", `${models.length === 2 ? "Both" : `All ${models.length}`} models are healthy`);
