@@ -6,6 +6,6 @@ import subprocess
 import sys
 
 print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores", flush=True)
-for module in ("service", "engine", "history", "insights", "shapes", "formats", "files"):
+for module in ("service", "engine", "history", "insights", "shapes", "scrape", "formats", "files"):
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
     print(flush=True)

@@ -18,8 +18,6 @@ from pipeline.core.clock import DAY, HOUR, MINUTE
 from pipeline.core.facts import Forecast, Reading
 from pipeline.engine import Engine
 from pipeline.insight import Insights
-from pipeline.report.exposition import render
-from pipeline.report.insight_gauges import insight_gauges
 from pipeline.report.scrape import Scrape
 from pipeline.settings import parse_settings
 
@@ -55,8 +53,9 @@ def scrapes(timed):
             arrived.append(timed.popleft()[1])
         engine.add(arrived)
         if now % HOUR == 0:
-            found = render(insight_gauges(insights.findings(now), settings))
-        yield f"{Scrape.take(engine, now).text()[0]}{found}forecast_monitor_ready 1".splitlines()
+            findings = insights.findings(now)
+        text, _ = Scrape.take(engine, now, findings=findings).text()
+        yield f"{text}forecast_monitor_ready 1".splitlines()
 
 
 def firings(all_series):

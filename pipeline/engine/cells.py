@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.core.arrays import Ints
+from pipeline.core.arrays import Bools, Ints
 from pipeline.core.shards import SLOTS
 
 
@@ -14,6 +14,7 @@ class Cells:
         self.horizon: Ints = np.empty(0, np.int64)
         self.order: Ints = np.empty(0, np.int64)
         """The cells' numbers, sorted by slot and then horizon."""
+        self.slot_has_cells: Bools = np.zeros(SLOTS, bool)
         self._numbers = np.empty(0, np.int32)
         """By horizon * SLOTS + slot; -1 where there is no cell."""
 
@@ -35,4 +36,5 @@ class Cells:
         self._numbers[places] = np.arange(len(self), len(self) + len(places))
         self.slot = np.append(self.slot, places % SLOTS)
         self.horizon = np.append(self.horizon, places // SLOTS)
+        self.slot_has_cells[places % SLOTS] = True
         self.order = np.lexsort((self.horizon, self.slot))

@@ -98,7 +98,7 @@ class Shards:
                         duplicate[:, rows] |= marks[0]
                         conflict[:, rows] |= marks[1]
                 is_new = (is_given & ~(outside | duplicate | conflict))[:, rows].any(axis=0)
-                self._readings_changed(shard, time[is_new])
+                self._readings_changed(shard, slot[is_new], time[is_new])
             self._drop_repeats(receipt, part, duplicate, conflict)
         return receipt
 
@@ -188,12 +188,12 @@ class Shards:
         if history and excluded is not None:
             history.append(kind, receipt.kept(excluded))
 
-    def _readings_changed(self, shard: Sensors, times: Ints) -> None:
+    def _readings_changed(self, shard: Sensors, slots: Ints, times: Ints) -> None:
         if len(times):
             so_far = BEGINNING if self.newest_reading is None else self.newest_reading
             self.newest_reading = max(so_far, int(times.max()))
             for state in self.models.values():
-                state.readings_changed(shard.number, times)
+                state.readings_changed(shard.number, slots, times)
 
     def _admit_sensors(self, sensors: Names, wanted: Bools) -> Ints:
         """The number of each wanted row's sensor, admitting new ones up to the limit; else -1."""

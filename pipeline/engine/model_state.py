@@ -52,9 +52,9 @@ class ModelState:
         if windows := self._windows.get(pairer.sensors.number):
             windows.points_changed(batch.valid)
 
-    def readings_changed(self, shard: int, times: Ints) -> None:
+    def readings_changed(self, shard: int, slots: Ints, times: Ints) -> None:
         if windows := self._windows.get(shard):
-            windows.readings_changed(times)
+            windows.readings_changed(slots, times)
 
     def follow_clock(self) -> None:
         for number, pairer in self.shards.items():
@@ -120,7 +120,8 @@ class ModelState:
         if number not in self._earlier:
             self._earlier[number] = Summary(deployments=summary.between(BEGINNING, summary.start).deployments)
         both = [self._earlier[number], Summary(deployments=summary.get().deployments)]
-        _, version, first, last = merge(both).deployments
+        parts = [one for one in both if len(one.deployments[0])]
+        _, version, first, last = (parts[0] if len(parts) == 1 else merge(parts)).deployments
         named = version != ""
         return zip(first[named].tolist(), last[named].tolist(), version[named].tolist(), strict=True)
 

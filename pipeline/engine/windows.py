@@ -29,12 +29,15 @@ Cache = dict[Span, Sums | None]
 
 _DELIVERY_TIME = 5 * SECOND
 _OLDER_HEADS = 2
+_FEW_CELLS = 1000
+"""With so few, most queries find no point changed, and a window's whole sums are worth keeping."""
 
 
 @dataclass(slots=True)
 class _Window:
     suffixes: Cache = field(default_factory=dict)
     middle: Cache = field(default_factory=dict)
+    whole: Cache = field(default_factory=dict)
 
 
 class Windows:
@@ -49,9 +52,9 @@ class Windows:
     def points_changed(self, times: Ints) -> None:
         self._forget(times, 0, 0)
 
-    def readings_changed(self, times: Ints) -> None:
-        """A reading is the observation of the points around it, and a baseline of those issued soon after it."""
-        rules = self.summation.rules
+    def readings_changed(self, slots: Ints, times: Ints) -> None:
+        """A reading is the observation of the points around it, and a baseline of those issued after it."""
+        rules, times = self.summation.rules, times[self.summation.cells.slot_has_cells[slots]]
         self._forget(times, rules.ahead, rules.look_back(self.summation.pairer.longest_lead))
 
     def due_cells(self, end: int, lengths: Sequence[int], slots: Bools | None) -> list[DueCells | None]:
@@ -69,7 +72,14 @@ class Windows:
         found = []
         for length in lengths:
             window = self._windows.setdefault(length, _Window())
-            sums = self._slide(window, max(end - length, extent.first - 1), settled, extent.last, recent)
+            own = extent if length == max(lengths) else summation.pairer.points.extent(end - length, end)
+            if own is None:
+                sums = None
+            elif (span := (own.first - 1, own.last)) in window.whole:
+                sums = window.whole[span]
+            else:
+                sums = self._slide(window, own.first - 1, settled, own.last, recent)
+                window.whole = {span: sums} if len(summation.cells) < _FEW_CELLS else {}
             found.append(summation.due_cells(sums, slots))
         self._drop_old(end - max(self._windows))
         return found
@@ -139,6 +149,6 @@ class Windows:
     def _forget(self, times: Ints, before: int, after: int) -> None:
         if len(times) and self._windows:
             times = np.sort(times)
-            own = (cache for window in self._windows.values() for cache in (window.suffixes, window.middle))
+            own = (cache for one in self._windows.values() for cache in (one.suffixes, one.middle, one.whole))
             for cache in (self._heads, self.summation.spans.in_memory, *own):
                 forget(cache, times, before, after)

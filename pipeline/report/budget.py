@@ -19,7 +19,7 @@ class Part:
     view: View
     model: str | None
     """None for what the models share."""
-    rows: int
+    fewest: int
     """A lower bound on its series, known without building them."""
     build: Callable[[], Iterable[Gauge]]
     goes_last: bool = False
@@ -38,12 +38,12 @@ def fit(parts: Iterable[Part], room: int) -> tuple[list[Gauge], Omissions]:
     """Takes the views in order. One that does not fit loses its outsized models, or else is left out."""
     taken: list[Gauge] = []
     omissions = Omissions()
-    ordered = sorted(parts, key=lambda part: (part.goes_last, part.view, part.model is not None, part.rows))
+    ordered = sorted(parts, key=lambda part: (part.goes_last, part.view, part.model is not None, part.fewest))
     for (goes_last, view), group in groupby(ordered, lambda part: (part.goes_last, part.view)):
         own = list(group)
         gauges, left_out = _any_that_fit(own, room) if view in _VITAL else _smallest_that_fit(own, room)
         taken += gauges
-        room -= sum(map(len, gauges))
+        room -= size_of(gauges)
         if left_out:
             omissions.views.add(view)
         if goes_last or (gauges and view not in _VITAL):
@@ -51,15 +51,19 @@ def fit(parts: Iterable[Part], room: int) -> tuple[list[Gauge], Omissions]:
     return taken, omissions
 
 
+def size_of(gauges: Iterable[Gauge]) -> int:
+    return sum(gauge.size for gauge in gauges)
+
+
 def _any_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], Sequence[Part]]:
     taken, incomplete = [], []
     for part in parts:
         for gauge in part.build():
-            if (size := len(gauge)) > room:
+            if gauge.size > room:
                 incomplete.append(part)
-            elif size:
+            elif gauge.size:
                 taken.append(gauge)
-                room -= size
+                room -= gauge.size
     return taken, incomplete
 
 
@@ -68,7 +72,7 @@ def _smallest_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], S
     ends = [
         end
         for end in range(1, len(parts))
-        if parts[end - 1].model and parts[end].rows >= _OUTSIZED * parts[end - 1].rows > 0
+        if parts[end - 1].model and parts[end].fewest >= _OUTSIZED * parts[end - 1].fewest > 0
     ]
     taken: list[Gauge] = []
     start = 0
@@ -77,18 +81,18 @@ def _smallest_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], S
         if gauges is None:
             break
         taken += gauges
-        room, start = room - sum(map(len, gauges)), end
+        room, start = room - size_of(gauges), end
     return taken, parts[start:]
 
 
 def _built_within(parts: Sequence[Part], room: int) -> list[Gauge] | None:
     """None as soon as it is clear that they do not all fit."""
-    room -= sum(part.rows for part in parts)
+    room -= sum(part.fewest for part in parts)
     built = []
     for part in parts:
         if room < 0:
             return None
-        gauges = [gauge for gauge in part.build() if len(gauge)]
-        room -= sum(map(len, gauges)) - part.rows
+        gauges = [gauge for gauge in part.build() if gauge.size]
+        room -= size_of(gauges) - part.fewest
         built += gauges
     return built if room >= 0 else None

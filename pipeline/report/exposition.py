@@ -4,7 +4,7 @@ prometheus-client builds objects for each series, which takes ten times as long 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -27,7 +27,7 @@ class View(IntEnum):
     SENSOR_HORIZONS = 6
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Gauge:
     """Some series of one metric. Several may share a name."""
 
@@ -40,13 +40,15 @@ class Gauge:
     """For each value, its labels as `label_text` writes them. Called only if the gauge is exported."""
     sensor: Names | None = None
     """For each value, its sensor; `export.detail` goes by it."""
+    size: int = field(init=False)
+    """The number of its series."""
+
+    def __post_init__(self) -> None:
+        self.size = int(np.count_nonzero(self.values == self.values))
 
     @classmethod
     def single(cls, name: str, help: str, value: float, /, **labels: str) -> "Gauge":
         return cls(name, help, View.FLEET, np.array([value], float), lambda: [label_text(**labels)])
-
-    def __len__(self) -> int:
-        return int(np.count_nonzero(self.values == self.values))
 
 
 def label_text(**labels: str) -> str:

@@ -42,6 +42,11 @@ def score_gauges(report: Report, table: Table, settings: Settings) -> Iterator[G
         yield Gauge(name, text, _view(table, name), values, partial(labels, None), table.sensor)
 
 
+def fewest_series(table: Table) -> int:
+    """A lower bound on a table's series: four counts where points are due, and eight scores given a pair."""
+    return int(4 * np.count_nonzero(table.scores["due"]) + 8 * np.count_nonzero(table.scores["pairs"]))
+
+
 def unit_suffix(unit: str, power: int = 1) -> str:
     return ("", f"_{unit}", f"_{unit}_squared")[power]
 

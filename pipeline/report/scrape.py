@@ -11,13 +11,13 @@ import numpy as np
 
 from pipeline.core.arrays import Bools
 from pipeline.core.batches import Names
-from pipeline.engine import Engine, Report
+from pipeline.engine import Engine, Report, Table
 from pipeline.insight import Findings, ForecastPresence, assess
 from pipeline.report import data_gauges
-from pipeline.report.budget import Omissions, Part, fit
+from pipeline.report.budget import Omissions, Part, fit, size_of
 from pipeline.report.exposition import Gauge, View, render
 from pipeline.report.insight_gauges import insight_gauges
-from pipeline.report.score_gauges import score_gauges
+from pipeline.report.score_gauges import fewest_series, score_gauges
 from pipeline.report.status_gauges import status_gauges
 
 _MANY_HORIZONS = 200
@@ -85,7 +85,7 @@ class Scrape:
         for model in sorted(omissions.models)[:_MOST_NAMED]:
             text = "1 for a model that was cut from a view ahead of the others, for its size."
             taken.append(Gauge.single("forecast_monitor_export_cut", text, 1, model=model))
-        size = sum(map(len, taken)) + other_series + 1
+        size = size_of(taken) + other_series + 1
         taken.append(Gauge.single("forecast_monitor_export_series", "Series in this scrape.", size))
         return render(taken), omissions
 
@@ -112,32 +112,34 @@ class _ModelGauges:
                 yield from score_gauges(report, report.fleet_by_horizon, self._engine.settings)
 
         yield Part(View.FLEET, self._model, 0, summary)
-        horizons = sum(len(report.fleet_by_horizon) for report in self._reports)
-        yield Part(View.FLEET_HORIZONS, self._model, horizons, by_horizon, self._is_long)
+        fewest = sum(fewest_series(report.fleet_by_horizon) for report in self._reports)
+        yield Part(View.FLEET_HORIZONS, self._model, fewest, by_horizon, self._is_long)
 
     def sensor_parts(self, choose: Chooser | None) -> Iterator[Part]:
         """With `choose`, only some sensors get their horizons, and they come before the others' scores."""
         model = self._model
-        summaries = [table.sensor for one in self._reports for table in one.by_sensor if table.sensor]
-        cells = [table.sensor for one in self._reports for table in one.by_sensor_and_horizon if table.sensor]
-        yield Part(View.SENSORS, model, len(self._presence.sensors), self._essentials)
+        summaries = [table for report in self._reports for table in report.by_sensor]
+        by_horizon = [table for report in self._reports for table in report.by_sensor_and_horizon]
+        # A sensor has four counts for each variable and window, and given a pair, three scores.
+        counts = 4 * int(self._presence.variable_active.sum()) * len(self._engine.settings.windows)
+        yield Part(View.SENSORS, model, counts + 3 * _paired(summaries), self._essentials)
+        other_scores = partial(self._summaries, View.SENSOR_SCORES)
         if choose is None:
-            rows = sum(len(own.codes) for own in summaries)
-            yield Part(View.SENSOR_SCORES, model, rows, partial(self._summaries, View.SENSOR_SCORES))
-            rows = sum(len(own.codes) for own in cells)
-            yield Part(View.SENSOR_HORIZONS, model, rows, self._horizons, self._is_long)
+            yield Part(View.SENSOR_SCORES, model, 5 * _paired(summaries), other_scores)
+            fewest = sum(map(fewest_series, by_horizon))
+            yield Part(View.SENSOR_HORIZONS, model, fewest, self._horizons, self._is_long)
             return
 
         def chosen() -> Iterator[Gauge]:
-            return _only(choose, True, [*self._summaries(View.SENSOR_SCORES), *self._horizons()])
+            return _only(choose, [*other_scores(), *self._horizons()])
 
-        def others() -> Iterator[Gauge]:
-            return _only(choose, False, self._summaries(View.SENSOR_SCORES))
+        def is_other(names: Names) -> Bools:
+            return ~choose(names)
 
+        yield Part(View.CHOSEN_SENSORS, model, _paired(by_horizon, choose), chosen, self._is_long)
         yield Part(
-            View.CHOSEN_SENSORS, model, sum(int(choose(own).sum()) for own in cells), chosen, self._is_long
+            View.SENSOR_SCORES, model, _paired(summaries, is_other), lambda: _only(is_other, other_scores())
         )
-        yield Part(View.SENSOR_SCORES, model, sum(int((~choose(own)).sum()) for own in summaries), others)
 
     def _essentials(self) -> Iterator[Gauge]:
         yield from data_gauges.issue_gauges(self._model, self._presence)
@@ -163,10 +165,19 @@ def _chooser(globs: Sequence[str]) -> Chooser:
     return lambda names: np.array(list(map(is_chosen, names.texts)), bool)[names.codes]
 
 
-def _only(choose: Chooser, wanted: bool, gauges: Iterable[Gauge]) -> Iterator[Gauge]:
+def _paired(tables: Iterable[Table], choose: Chooser | None = None) -> int:
+    """The rows that have a pair, and so have scores."""
+    return sum(
+        int(np.count_nonzero(table.scores["pairs"][:, choose(table.sensor) if choose else slice(None)]))
+        for table in tables
+        if table.sensor
+    )
+
+
+def _only(choose: Chooser, gauges: Iterable[Gauge]) -> Iterator[Gauge]:
     sensor, is_kept = None, np.empty(0, bool)
     for gauge in gauges:
         assert gauge.sensor
         if gauge.sensor is not sensor:
-            sensor, is_kept = gauge.sensor, choose(gauge.sensor) == wanted
+            sensor, is_kept = gauge.sensor, choose(gauge.sensor)
         yield replace(gauge, values=np.where(is_kept, gauge.values, np.nan))

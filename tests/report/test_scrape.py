@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from pipeline import Engine, Forecast, Reading, parse_settings
-from pipeline.core.clock import DAY, HOUR, MINUTE
+from pipeline.core.clock import DAY, HOUR, MINUTE, SECOND
+from pipeline.report.budget import Omissions, Part, fit
 from pipeline.report.exposition import View
 from pipeline.report.scrape import Scrape
 from tests.support.service import message, samples
@@ -77,6 +78,42 @@ def test_a_scrape_sheds_views_in_order_and_never_passes_the_limit():
         assert "forecast_fleet_r2" in names
         assert sum(value for name, _, value in series if name == "forecast_monitor_export_omitted") == shed
         assert ("forecast_monitor_export_series", {}, len(series)) in series
+
+
+@pytest.mark.parametrize(("horizons", "limit"), [(2400, 100_000), (1000, 46_000), (150, 13_000)])
+def test_a_model_with_very_many_horizons_is_cut_first_and_named(horizons, limit):
+    """With 1,000, its horizons would fit, and leave no room for the sensors."""
+    times = [NOW - (horizons - number) * SECOND for number in range(horizons)]
+    facts = history([f"s{number}" for number in range(12)], 12, end=NOW)
+    facts += [Reading("s0", time, {"temperature": 20}) for time in times]
+    facts.append(Forecast("odd", "s0", times[0] - SECOND, {"temperature": [20.5] * horizons}, SECOND))
+    series, _ = scrape(facts, export={"max_series": limit})
+
+    def models_of(name):
+        return {labels["model"] for found, labels, _ in series if found == name}
+
+    assert len(series) <= limit
+    assert models_of("forecast_horizon_mae_celsius") == {"lstm"}
+    assert models_of("forecast_mae_celsius") == models_of("forecast_fleet_mae_celsius") == {"lstm", "odd"}
+    assert models_of("forecast_monitor_export_cut") == {"odd"}
+
+
+def test_a_view_that_cannot_fit_is_not_built():
+    def build():
+        raise AssertionError("built")
+
+    parts = [Part(View.SENSORS, f"m{number}", 60, build) for number in range(3)]
+    assert fit(parts, 100) == ([], Omissions({View.SENSORS}, set()))
+
+
+def test_conditions_outlast_the_sensors_scores():
+    facts = history([f"s{number}" for number in range(12)], 12, end=NOW)
+    series, omitted = scrape(facts, NOW + HOUR, export={"max_series": 200})
+    assert View.SENSORS in omitted
+    assert (
+        sum(labels.get("condition") == "sensor_silent" and "sensor" in labels for _, labels, _ in series)
+        == 12
+    )
 
 
 def test_too_many_models_for_the_limit_still_do_not_pass_it():
