@@ -8,7 +8,7 @@ import time
 import pytest
 
 from config.grafana.generate.__main__ import FOLDER, files
-from pipeline.core.clock import HOUR, MINUTE, wall_time
+from pipeline.core.clock import HOUR, MINUTE, SECOND, wall_time
 from pipeline.core.facts import Forecast, Reading
 from tests.stack import native
 from tests.support.service import message
@@ -52,8 +52,23 @@ def test_panels_are_described_and_fill_their_rows(name):
         assert sum(panel["gridPos"]["w"] for panel in panels if panel["gridPos"]["y"] == y) == 24
 
 
+@pytest.mark.parametrize("name", BOARDS)
+def test_no_unit_reaches_a_column_of_names(name):
+    """Grafana would show the sensor 0x00158d0001a2b3c4 as so many years."""
+    for panel in BOARDS[name]["panels"]:
+        if "transformations" in panel:
+            values = panel["transformations"][-1]["options"]["renameByName"].values()
+            assert "unit" not in panel["fieldConfig"]["defaults"], panel["title"]
+            for override in panel["fieldConfig"]["overrides"]:
+                if any(one["id"] == "unit" for one in override["properties"]):
+                    assert override["matcher"]["options"] in values
+
+
 def weather(end):
-    """Twelve days by the hour. One model is better than the champion, and a second sensor gets stuck."""
+    """Twelve days by the hour. One model is better than the champion, but degrades at the end.
+
+    A second sensor gets stuck.
+    """
     rng, hours = random.Random(0), 12 * 24
     truth = [
         {"temperature": rng.gauss(20, 1), "humidity": rng.gauss(50, 5), "co2": rng.gauss(600, 50)}
@@ -64,6 +79,7 @@ def weather(end):
         yield Reading(SENSOR, at, truth[hour])
         yield Reading("stuck", at, truth[min(hour, hours - 72)])
         for model, noise in ((MODEL, 0.3), ("champion", 2)):
+            noise *= 5 if model == MODEL and hour > hours - 20 else 1
             ahead = truth[hour + 1 : hour + 1 + STEPS]
             values = {name: [one[name] + rng.gauss(0, noise) for one in ahead] for name in truth[0]}
             quantiles = {
@@ -91,6 +107,7 @@ def prometheus(tmp_path_factory):
             "readings": [{"topic": "sensors"}],
             "forecasts": [{"topic": "forecasts"}, {"url": url}],
             "variables": {"co2": {"unit": "ppm", "threshold": 50}},
+            "export": {"max_series": 20_000},
             "events": {"cold": {"variable": "temperature", "below": 19.5}},
             "models": {MODEL: {"parameters": 5, "features": 2, "accuracy_floor": 1}},
         }
@@ -100,6 +117,7 @@ def prometheus(tmp_path_factory):
             facts = [*weather(end), Forecast("champion", "stuck", end, {"co2": [1]}, HOUR)]
             facts.append(Forecast(MODEL, SENSOR, end - HOUR - MINUTE, {"co2": [float("nan")] * 3}, HOUR // 3))
             facts.append(Forecast(MODEL, SENSOR, end - 90 * MINUTE, {"temperature": [90], "co2": [1]}, HOUR))
+            facts.append(Forecast("long", "shed", end - HOUR, {"co2": [1] * 2400}, SECOND))
             broker.publish(map(sent, facts))
             service.wait(
                 lambda: service.metric("forecast_monitor_messages_total", outcome="accepted") > len(facts)
@@ -112,6 +130,7 @@ def prometheus(tmp_path_factory):
                     'forecast_model_info{version="v1"} offset 1s',
                     "rate(forecast_monitor_dropped_values_total[1m]) > 0",
                     "rate(forecast_monitor_broker_dropped_messages_total[1m])",
+                    "forecast_degraded_mae_ratio",
                     'ALERTS{alertname="ForecastAccuracyLow", alertstate="firing"}',
                 ):
                     server.wait_for(expression)

@@ -47,6 +47,21 @@ def health():
             "s",
         ),
         lines(
+            "Delivery delay",
+            "From a forecast's issue time to its arrival. Points that pass in that time may be late.",
+            {"{{model}}": "forecast_delivery_delay_seconds{$instance}"},
+            "s",
+        ),
+        lines(
+            "Share of points late",
+            "They had passed when they arrived, and are not scored.",
+            {
+                "{{model}} {{variable}}": "forecast_fleet_late{$instance, $window}"
+                " / (forecast_fleet_due{$instance, $window} > 0)"
+            },
+            SHARE,
+        ),
+        lines(
             "Share of points paired",
             "Forecast points that found a reading, out of those due in the window.",
             {
@@ -95,6 +110,15 @@ def health():
                     {"mappings": words({0: ("in", "green"), 1: ("left out", "orange")})},
                 )
             },
+            width=6,
+        ),
+        table(
+            "Models cut from the scrape",
+            "With many horizons or sensors, they left a view before the others. Check their step.",
+            ["model"],
+            {"state": (own("export_cut"), {"mappings": words({1: ("cut", "orange")})})},
+            width=6,
+            noValue="None",
         ),
         lines(
             "CPU",

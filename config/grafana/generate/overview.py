@@ -22,8 +22,11 @@ from config.grafana.generate.shared import (
     SHARES,
     VERSIONS,
     alerts,
+    broken_points,
     by_horizon,
+    changes,
     columns,
+    conditions,
     events,
     gauge,
     headline,
@@ -34,6 +37,7 @@ def overview():
     model, every_model = "$instance, $model", "$instance, $variable, $window"
     own = f"{model}, $variable"
     now = f"{own}, $window"
+    degraded = f'{{{own}, condition="degraded"}}'
 
     def classic(score, window):
         labels = f"{model}, {window}"
@@ -46,7 +50,7 @@ def overview():
         return gauge("fleet_", f"{end}_skilful_horizon", now) + f" * on () forecast_step_seconds{{{model}}}"
 
     worst = f"on (sensor) topk(20, {gauge('', 'mae', now)})"
-    sensors = columns("", now, "mae", "bias", "accuracy", "skill", "pairs")
+    sensors = columns("", now, "mae", "max_error", "bias", "accuracy", "skill", "pairs")
     sensors["state"] = (
         f"forecast_degraded{{{own}}}",
         {"mappings": words({0: ("ok", "green"), 1: ("degraded", "red")})},
@@ -88,6 +92,9 @@ def overview():
             )
         ),
         alerts("", ["model", "sensor", "variable"]),
+        conditions(8),
+        changes(model, ["sensor", "variable"], 10),
+        broken_points("fleet_", now, 6),
         row("The ten classic figures"),
         tiles(
             "R2 (${longest})", f"{HELP['r2']} Over the longest window.", classic("r2", "$longest"), width=7
@@ -117,10 +124,10 @@ def overview():
         tiles(
             "Degraded sensors",
             "Those whose errors are well above their own past.",
-            f"sum(forecast_degraded{{{own}}})",
+            f"forecast_fleet_condition_sensors{degraded} or 0 * forecast_fleet_judged_sensors{degraded}",
             width=6,
             thresholds=colours("green", 1, "red"),
-            noValue="Learning, or left out of the scrape",
+            noValue="Learning",
         ),
         tiles(
             "Against the champion",
@@ -134,7 +141,7 @@ def overview():
             "Models side by side (errors in $unit)",
             "Each over its own horizons and sensors. The last two columns compare like with like.",
             ["model"],
-            columns("fleet_", every_model, "mae", "bias", "accuracy", "skill", "daily_skill", "pairs")
+            columns("fleet_", every_model, "mae", "bias", "accuracy", "skill", "daily_skill", "pairs", "late")
             | {
                 "mae - champion's": f"forecast_challenger_mae_difference_${{unit}}{{{every_model}}}",
                 "verdict": (f"forecast_challenger_verdict{{{every_model}}}", {"mappings": verdicts}),

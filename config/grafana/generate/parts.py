@@ -68,9 +68,13 @@ def lines(title, description, queries, unit=NUMBER, width=12, **defaults):
     )
 
 
-def table(title, description, keys, columns, width=12, sort=None, links=None, **defaults):
-    """A row for each value of the labels in `keys`. A column is a query, alone or with field settings."""
-    columns = {name: (own, {}) if isinstance(own, str) else own for name, own in columns.items()}
+def table(title, description, keys, columns, width=12, sort=None, links=None, unit=None, **defaults):
+    """A row for each value of the labels in `keys`. A column is a query, alone or with field settings.
+
+    The unit goes on those columns alone: as a default, it would also format a name that reads as a number.
+    """
+    shared = {"unit": unit} if unit else {}
+    columns = {name: (own, shared) if isinstance(own, str) else own for name, own in columns.items()}
     queries = {name: f"max by ({', '.join(keys)}) ({text})" for name, (text, _) in columns.items()}
     values = (
         [f"Value #{letter}" for letter in ascii_uppercase[: len(columns)]] if len(columns) > 1 else ["Value"]

@@ -8,7 +8,9 @@ from config.grafana.generate.shared import (
     SCOPE,
     VERSIONS,
     alerts,
+    broken_points,
     by_horizon,
+    changes,
     columns,
     events,
     gauge,
@@ -62,6 +64,8 @@ def sensor():
             min=0,
             max=1,
         ),
+        changes("$model, $sensor", ["variable"], 16),
+        broken_points("", now, 8),
         *by_horizon("", now),
         events("", "$model, $sensor, $window"),
         table(

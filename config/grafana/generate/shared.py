@@ -3,8 +3,20 @@
 Grafana cannot take a unit from a picker, so a score in the variable's unit names it in the title.
 """
 
-from config.grafana.generate.parts import NUMBER, SHARE, bars, colours, marks, picker, table, tiles
+from config.grafana.generate.parts import (
+    NUMBER,
+    SHARE,
+    bars,
+    colours,
+    lines,
+    marks,
+    picker,
+    table,
+    tiles,
+    words,
+)
 from pipeline.engine import DERIVED_HELP, EVENT_COUNTS, EVENT_HELP, SCORES
+from pipeline.insight import CONDITIONS
 
 HELP = {score.name: score.help for score in SCORES} | DERIVED_HELP
 POWER = {score.name: score.unit_power for score in SCORES}
@@ -69,7 +81,7 @@ def by_horizon(prefix, labels):
 
     text = "At each lead time, over the window."
     return [
-        bars("Error by horizon ($unit)", f"{text} {HELP['bias']}", each("mae", "rmse", "bias")),
+        bars("Error by horizon ($unit)", f"{text} {HELP['bias']}", each("mae", "rmse", "bias", "max_error")),
         bars("Accuracy by horizon", f"{text} {HELP['accuracy']}", each("accuracy"), SHARE),
         bars(
             "Skill by horizon",
@@ -103,6 +115,36 @@ def events(prefix, labels):
     }
     text = " ".join(f"{score.replace('_', ' ')}: {text}" for score, text in EVENT_HELP.items())
     return table("Events", f"Empty unless the settings name events. {text}", ["event", "variable"], each, 24)
+
+
+def conditions(width):
+    text = "What the built-in page shows. Each raises an alert once it has held for a while. " + " ".join(
+        f"{name}: {wording.hint}" for name, wording in CONDITIONS.items()
+    )
+    # A condition of a whole model, or of all readings, has no count.
+    count = 'forecast_fleet_condition_sensors{$instance} or forecast_condition{$instance, sensor=""} * 0'
+    return table(
+        "Conditions",
+        text,
+        ["condition", "model", "variable"],
+        {"sensors": (count, {"mappings": words({0: ("all", "text")})})},
+        width,
+        noValue="None",
+    )
+
+
+def changes(labels, keys, width=12):
+    text = "For each series that is degraded now: how its errors have changed, and what else happened then."
+    column = {"MAE / usual": f"forecast_degraded_mae_ratio{{{labels}}}"}
+    return table("What changed", text, [*keys, "change"], column, width, "MAE / usual", noValue="Nothing")
+
+
+def broken_points(prefix, labels, width=12):
+    scores = ("nonfinite", "late", "crossed")
+    text = " ".join(f"{score}: {HELP[score]}" for score in scores)
+    return lines(
+        "Broken points", text, {score: gauge(prefix, score, labels) for score in scores}, "short", width
+    )
 
 
 def alerts(labels, keys, width=12):
