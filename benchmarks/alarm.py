@@ -190,7 +190,7 @@ def main(*flags: str) -> None:
     for case in (HOUSE, CENTRAL_PARK, ONCE_A_DAY):
         print_figures(case, PEERS if "--peers" in flags else {})
     print("\n| a fault of a week | found | time on, once found | off after: median, 90% |\n|---|---|---|---|")
-    for case, trials in ((HOUSE, INDOORS), (CENTRAL_PARK, OUTDOORS[:3])):
+    for case, trials in ((HOUSE, INDOORS), (CENTRAL_PARK, OUTDOORS[:3]), (ONCE_A_DAY, OUTDOORS[:3])):
         for trial in trials:
             print_week_of_fault(case, trial)
 

@@ -61,7 +61,7 @@ inhibit_rules:
   - source_matchers:
       - alertname = ForecastForecasterSilent
     target_matchers: &sensor_scores
-      - alertname =~ "Forecast(ErrorRose|Degraded|KeepsDegrading|AccuracyLow|NotPairing)"
+      - alertname =~ "Forecast(Degraded|KeepsDegrading|AccuracyLow|NotPairing)"
     equal: [job, model, sensor]
   - source_matchers:
       - alertname = ForecastSensorFault
@@ -71,12 +71,5 @@ inhibit_rules:
   - source_matchers:
       - alertname =~ "ForecastFleet.+"
     target_matchers:
-      - alertname =~ "Forecast(ErrorRose|Degraded|AccuracyLow)"
+      - alertname =~ "Forecast(Degraded|AccuracyLow)"
     equal: [job, model, variable]
-
-  # These two tell of the same thing, and the first is the sooner.
-  - source_matchers:
-      - alertname =~ "Forecast(Fleet)?Degraded"
-    target_matchers:
-      - alertname =~ "Forecast(Fleet)?ErrorRose"
-    equal: [job, model, sensor, variable]

@@ -14,7 +14,7 @@ from pipeline.insight.hourly_history import Values
 
 LEAST_SLACK = 0.31
 """An excess up to the slack is no evidence. Doubled errors have an excess of about 0.5."""
-_SLACK_A_VARIANCE, _MOST_SLACK = 0.35, 0.85
+_SLACK_A_VARIANCE, _MOST_SLACK = 0.35, 0.65
 _LEAST_LIMIT, _LIMIT_A_VARIANCE = 1.6, 4
 """Errors that wander, as they do with the weather, get more slack and a higher limit."""
 _LIMIT_AFTER_A_JUMP = 2.5

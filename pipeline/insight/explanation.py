@@ -111,4 +111,4 @@ def describe_size(errors: Errors) -> str:
     'MAE 3.1 times the usual (0.931 against 0.3; bias +0.9 against -0.012)'
     """
     bias = "" if errors.kind == "scatter" else f"; bias {errors.bias:+.2g} against {errors.usual_bias:+.2g}"
-    return f"MAE {errors.ratio:.2g} times the usual ({errors.mae:.3g} against {errors.usual_mae:.3g}{bias})"
+    return f"MAE {errors.ratio:.3g} times the usual ({errors.mae:.3g} against {errors.usual_mae:.3g}{bias})"

@@ -147,9 +147,9 @@ def test_a_jump_that_mends_a_bias_is_no_fault():
 
 def test_a_rollback_is_no_fault_but_the_same_fault_again_is():
     rollback, again = DEPLOYED + 4 * DAY, DEPLOYED + 9 * DAY
-    starts = [one.start for one in weather_service((DEPLOYED, 1), (rollback, -1), (again, 1))]
-    assert not [start for start in starts if rollback < start < again]
-    assert [start for start in starts if again < start < again + DAY]
+    episodes = weather_service((DEPLOYED, 1), (rollback, -1), (again, 1))
+    assert {one.kind for one in episodes} == {"high"}
+    assert again < episodes[-1].start < again + DAY
 
 
 def test_a_retired_model_has_no_alarm():

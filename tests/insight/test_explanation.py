@@ -55,7 +55,7 @@ def test_the_kind_the_horizons_and_the_size(fault, change, mae):
     assert episode.change == change
     assert (episode.mae, episode.usual_mae) == pytest.approx((mae, USUAL_MAE), rel=0.1)
     assert episode.explanation.startswith(
-        f"{change}: MAE {episode.mae / episode.usual_mae:.2g} times the usual"
+        f"{change}: MAE {episode.mae / episode.usual_mae:.3g} times the usual"
     )
     assert (episode.version, episode.others_worsened) == (None, None)
 

@@ -67,7 +67,7 @@ def test_gauges_json_and_log_are_current_right_after_a_replay(broker, service):
 
     answer = json.loads(service.get("/api/insights", sensor="attic", window="7d")[1])
     assert [(one["model"], one["end"]) for one in answer["alarms"]] == [("new", None)]
-    assert answer["alarms"][0]["explanation"].startswith(f"{change}: MAE 11 times the usual")
+    assert answer["alarms"][0]["explanation"].startswith(f"{change}: MAE 11.")
     assert answer["faults"] == []
     assert {one["window"] for one in answer["comparisons"]} == {"7d"}
     assert service.get("/api/insights", variable="wind")[0] == 400

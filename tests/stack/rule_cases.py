@@ -84,7 +84,6 @@ SOUND = (
     | scores(window=USUAL, pairs=3456, mae_ppm=10, accuracy=0.35, skill=0.1)
     | one("forecast_fleet_pairs", 3456, **USUAL)
 )
-NO_SENSORS = {key: None for key in SOUND if "sensor" in dict(key[1:])}
 FLOOR = one("forecast_accuracy_floor", 0.3, **CO2)
 
 
@@ -105,12 +104,6 @@ def _told(alert, name, value, summary, changes=None, **labels):
     return Case(name, series, {alert: (labels | {"condition": name}, summary)})
 
 
-def _by_pairs(name, pairs):
-    counts = scores(ATTIC, pairs=pairs, due=pairs) | scores(ATTIC, window=USUAL, pairs=8 * pairs)
-    alerts = {"ErrorRose": 1} if pairs >= 20 else {}
-    return Case(f"{name}, error tripled", counts | scores(ATTIC, mae_ppm=30), alerts)
-
-
 def _fetching(failures, success):
     series = own("fetch_failures_total", failures, source="weather")
     return series | own("fetch_last_success_timestamp_seconds", success, source="weather")
@@ -124,8 +117,6 @@ def _challenger(verdict):
 READING = {"kind": "reading"}
 ONE = {"sensor": ODD} | RECENT
 SERIES = {"sensor": ODD} | CO2
-MORE = scores(*"xyz", pairs=144, mae_ppm=10, accuracy=0.4)
-MORE |= scores(*"xyz", window=USUAL, pairs=1152, mae_ppm=10)
 DOWN = own("mqtt_connected", 0) | own("ready", 0)
 
 # fmt: off
@@ -188,29 +179,9 @@ CASES = [
     *(Case(fault, condition(fault, 1, ATTIC, variable="co2"), {"SensorFault": 1})
       for fault in ("out_of_range", "spiking", "clock_skew")),
 
-    _by_pairs("12 steps every 5 minutes", 1728), _by_pairs("2 steps every hour", 24),
-         _by_pairs("7 steps a day", 7),
-    Case("error rose a little", scores(*SENSORS, mae_ppm=19) | scores(mae_ppm=19)),
-    Case("error rose in what is left of a window", scores(ATTIC, mae_ppm=30, pairs=70)),
-    Case("one wild sensor", scores(ODD, mae_ppm=70) | scores(mae_ppm=30), {"ErrorRose": (
-        ONE, f"lstm's co2 MAE for {ODD} is 70 over the last 12h, 7.0 times that of the longest window.")}),
-    Case("error rose everywhere", scores(*SENSORS, mae_ppm=25) | scores(mae_ppm=25),
-         {"ErrorRose": 3, "FleetErrorRose": (
-        RECENT,
-         "lstm's co2 MAE across the fleet is 25 over the last 12h, 2.5 times that of the longest window.")}),
-    Case("error rose because of a faulty sensor",
-         scores(*SENSORS, mae_ppm=40) | scores(mae_ppm=30) | stuck(ATTIC),
-         {"ErrorRose": 3, "SensorFault": 1}),
-    Case("error rose for two of three", scores(ATTIC, ODD, mae_ppm=40) | scores(mae_ppm=30),
-         {"ErrorRose": 2}),
-    Case("error rose for half", scores(*SENSORS, mae_ppm=50) | scores(mae_ppm=30) | MORE, {"ErrorRose": 3}),
-    Case("error rose in a fleet too large for sensors", NO_SENSORS | scores(mae_ppm=25),
-         {"FleetErrorRose": 1}),
-    Case("error rose over few pairs",
-         NO_SENSORS | scores(mae_ppm=25, pairs=19) | scores(window=USUAL, pairs=99)),
     _told("Degraded", "degraded", 1,
-          f"lstm's co2 errors for {ODD} are well above their own past. MAE: 14 (12h) 10 (4d).",
-          scores(ODD, mae_ppm=14), **SERIES),
+          f"lstm's co2 forecasts for {ODD} have degraded. Running <low>: MAE 3.14 times the usual.",
+          one("forecast_degraded_mae_ratio", 3.141, change="Running <low>", **SERIES), **SERIES),
     Case("all degraded", degraded(*SENSORS), {"Degraded": 3, "FleetDegraded": (
         CO2, "lstm's co2 forecasts have degraded for 3 sensors, which is most of them.")}),
     Case("half degraded", degraded(*SENSORS) | judged("degraded", 6), {"Degraded": 3}),

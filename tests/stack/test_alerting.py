@@ -51,16 +51,17 @@ def test_a_forecaster_degrades_and_a_webhook_is_called_and_then_resolved(tmp_pat
 
         broker.publish(days(0, 7, 0.2))
         service.wait_for_messages(7 * 24 * 2 * len(SENSORS))
-        prometheus.wait_for("count_over_time(sensor:forecast_mae:rise[1m]) > 5")
+        prometheus.wait_for("count_over_time(forecast_degraded[1m]) > 5")
         assert not prometheus.query('ALERTS{stage="scores"}')
         assert not paged("firing")
 
         broker.publish(days(7, 8, 2))
         service.wait_for_messages(8 * 24 * 2 * len(SENSORS))
         wait_for(lambda: ("ForecastFleetDegraded", "lstm") in paged("firing"), "the page")
-        mae = service.metric("forecast_fleet_mae_celsius", window="24h")
-        text = f"lstm's temperature MAE across the fleet is {mae:.3g} over the last 24h"
-        wait_for(lambda: summary("ForecastFleetErrorRose").startswith(text), "the figure")
+        episode = json.loads(service.get("/api/insights")[1])["alarms"][0]
+        sentence, _ = episode["explanation"].split(" (")
+        text = f"forecasts for {episode['sensor']} have degraded. {sentence}."
+        wait_for(lambda: text in summary("ForecastDegraded"), "the explanation")
         assert not paged("resolved")
 
         broker.publish(days(8, 11, 0.2))
@@ -88,12 +89,12 @@ MONITOR = {"instance": "a"}
 MODEL, SENSOR = MONITOR | {"model": "lstm"}, MONITOR | {"sensor": "attic"}
 FLEET = {"model": "lstm", "variable": "temperature"}
 SERIES = SENSOR | FLEET
-SCORES = [("ErrorRose", SERIES), ("Degraded", SERIES), ("AccuracyLow", SERIES)]
-PAGES = [("FleetErrorRose", FLEET), ("FleetDegraded", FLEET), ("FleetAccuracyLow", FLEET)]
+SCORES = [("Degraded", SERIES), ("AccuracyLow", SERIES)]
+PAGES = [("FleetDegraded", FLEET), ("FleetAccuracyLow", FLEET)]
 SILENT = [("SensorSilent", SENSOR), ("ForecasterSilent", SENSOR | MODEL), ("ModelSilent", MODEL)]
 FAULT = "SensorFault", SENSOR | {"variable": "temperature"}
-OTHER_PAGE = "FleetErrorRose", FLEET | {"model": "arima"}
-ELSEWHERE = [("ErrorRose", SERIES | {"instance": "b", "sensor": "shed"}), ("MessagesLost", MONITOR)]
+OTHER_PAGE = "FleetDegraded", FLEET | {"model": "arima"}
+ELSEWHERE = [("Degraded", SERIES | {"instance": "b", "sensor": "shed"}), ("MessagesLost", MONITOR)]
 
 INHIBITIONS = [
     # The cause, what it holds back, and what it must let through.
@@ -107,17 +108,15 @@ INHIBITIONS = [
         for outage in ("MonitorDown", "BrokerDown", "StoreUnwritable", "MonitorNotReady", "ReadingsStopped")
     ),
     (SILENT[0], [SILENT[1], ("NotPairing", SERIES), *SCORES], [FAULT, *ELSEWHERE]),
-    (SILENT[0], SCORES, [("ErrorRose", SERIES | {"sensor": "cellar"})]),
-    (SILENT[1], SCORES, [("ErrorRose", SERIES | {"model": "arima"}), ("NotANumber", SERIES)]),
+    (SILENT[0], SCORES, [("Degraded", SERIES | {"sensor": "cellar"})]),
+    (SILENT[1], SCORES, [("Degraded", SERIES | {"model": "arima"}), ("NotANumber", SERIES)]),
     (SILENT[2], [SILENT[1], *SCORES, *PAGES], [SILENT[0], OTHER_PAGE]),
     (
         FAULT,
         [*SCORES, ("NotPairing", SERIES)],
-        [("ErrorRose", SERIES | {"variable": "humidity"}), *ELSEWHERE],
+        [("Degraded", SERIES | {"variable": "humidity"}), *ELSEWHERE],
     ),
-    *((page, SCORES, [("ErrorRose", SERIES | {"model": "arima"}), ("NotANumber", SERIES)]) for page in PAGES),
-    (SCORES[1], [SCORES[0]], [SCORES[2], OTHER_PAGE, *ELSEWHERE]),
-    (PAGES[1], [PAGES[0]], [PAGES[2]]),
+    *((page, SCORES, [("Degraded", SERIES | {"model": "arima"}), ("NotANumber", SERIES)]) for page in PAGES),
 ]
 
 

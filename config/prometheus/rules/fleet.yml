@@ -48,9 +48,6 @@ groups:
       - record: fleet:forecast_accuracy:merged
         expr: avg without (horizon, lead) (fleet_horizon:forecast_accuracy:merged)
 
-      # The other rules pick their windows by these, so any `windows` setting works.
-      - record: job:forecast_window_seconds:shortest
-        expr: bottomk by (job) (1, max by (job, window) (forecast_window_seconds))
-
+      # Another rule picks its window by this, so any `windows` setting works.
       - record: job:forecast_window_seconds:longest
         expr: topk by (job) (1, max by (job, window) (forecast_window_seconds))

@@ -5,72 +5,6 @@
 groups:
   - name: forecast-scores
     rules:
-      # The shortest window is judged if it has 20 pairs, and at least half its share of the longest's.
-      - record: sensor:forecast_pairs:judged
-        expr: |
-          (forecast_pairs >= 20 and on (job, window) job:forecast_window_seconds:shortest)
-          and ignoring (window) (
-            forecast_pairs / on (job, window) group_left job:forecast_window_seconds:shortest
-              >= ignoring (window)
-            0.5 * forecast_pairs / on (job, window) group_left job:forecast_window_seconds:longest
-          )
-
-      - record: fleet:forecast_pairs:judged
-        expr: |
-          (fleet:forecast_pairs:merged >= 20 and on (job, window) job:forecast_window_seconds:shortest)
-          and ignoring (window) (
-            fleet:forecast_pairs:merged / on (job, window) group_left job:forecast_window_seconds:shortest
-              >= ignoring (window)
-            0.5 * fleet:forecast_pairs:merged / on (job, window) group_left job:forecast_window_seconds:longest
-          )
-
-      - record: sensor:forecast_mae:rise
-        expr: |
-          ({__name__=~"forecast_mae_.+"} and sensor:forecast_pairs:judged)
-            / ignoring (window) group_left ()
-          ({__name__=~"forecast_mae_.+"} > 0 and on (job, window) job:forecast_window_seconds:longest)
-
-      # 1 if a sensor agrees with the fleet alert, and 0 if it does not or is faulty.
-      - record: sensor:forecast_mae:vote
-        expr: |
-          (sensor:forecast_mae:rise > bool 1.5 unless on (job, sensor, variable) forecast_sensor_fault)
-          or 0 * sensor:forecast_mae:rise
-
-      - alert: ForecastFleetErrorRose
-        expr: |
-          (fleet:forecast_mae:merged and fleet:forecast_pairs:judged)
-            / ignoring (window) group_left ()
-          (fleet:forecast_mae:merged > 0 and on (job, window) job:forecast_window_seconds:longest)
-          > 2
-          unless on (job, model, variable) (
-            avg by (job, model, variable) (sensor:forecast_mae:vote) <= 0.5
-            or sum by (job, model, variable) (sensor:forecast_mae:vote) < 3
-          )
-        for: 30m
-        keep_firing_for: 30m
-        labels: {severity: critical, stage: scores}
-        annotations:
-          summary: >-
-            {{ $labels.model }}'s {{ $labels.variable }} MAE across the fleet is
-            {{ range printf "fleet:forecast_mae:merged{job=%q,model=%q,variable=%q,window=%q}"
-            $labels.job $labels.model $labels.variable $labels.window | query }}{{ printf "%.3g" .Value }}{{ end }}
-            over the last {{ $labels.window }}, {{ printf "%.1f" $value }} times that of the longest window.
-          runbook: docs/alerts.md#forecastfleeterrorrose
-
-      - alert: ForecastErrorRose
-        expr: sensor:forecast_mae:rise > 2
-        for: 1h
-        keep_firing_for: 30m
-        labels: {severity: warning, stage: scores}
-        annotations:
-          summary: >-
-            {{ $labels.model }}'s {{ $labels.variable }} MAE for {{ $labels.sensor }} is
-            {{ range printf "{__name__=~'forecast_mae_.+',instance=%q,model=%q,sensor=%q,variable=%q,window=%q}"
-            $labels.instance $labels.model $labels.sensor $labels.variable $labels.window | query
-            }}{{ printf "%.3g" .Value }}{{ end }}
-            over the last {{ $labels.window }}, {{ printf "%.1f" $value }} times that of the longest window.
-          runbook: docs/alerts.md#forecasterrorrose
-
       - alert: ForecastFleetDegraded
         expr: |
           sum by (job, model, variable) (forecast_fleet_condition_sensors{condition="degraded"}) >= 3
@@ -91,10 +25,10 @@ groups:
         labels: {severity: warning, stage: scores}
         annotations:
           summary: >-
-            {{ $labels.model }}'s {{ $labels.variable }} errors for {{ $labels.sensor }} are well above their own
-            past. MAE:{{ range printf "{__name__=~'forecast_mae_.+',instance=%q,model=%q,sensor=%q,variable=%q}"
-            $labels.instance $labels.model $labels.sensor $labels.variable | query | sortByLabel "window"
-            }} {{ printf "%.3g" .Value }} ({{ .Labels.window }}){{ end }}.
+            {{ $labels.model }}'s {{ $labels.variable }} forecasts for {{ $labels.sensor }} have degraded.{{
+            range printf "forecast_degraded_mae_ratio{instance=%q,model=%q,sensor=%q,variable=%q}"
+            $labels.instance $labels.model $labels.sensor $labels.variable | query
+            }} {{ .Labels.change }}: MAE {{ printf "%.3g" .Value }} times the usual.{{ end }}
           runbook: docs/alerts.md#forecastdegraded
 
       - alert: ForecastKeepsDegrading
