@@ -34,10 +34,8 @@ def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind,
                 raise InputError(f"--column {role}: no file has {name!r}")
         # A forecast that is scored against itself would be perfect.
         if kind == "forecast" and (both := log.value_headings & truth.get(path, set())):
-            raise InputError(
-                f"{path}: {min(both)!r} is read as both the reading and the forecast; "
-                "give --column readings:ROLE=HEADING and --column forecasts:ROLE=HEADING"
-            )
+            remedy = "give --column readings:ROLE=HEADING and --column forecasts:ROLE=HEADING"
+            raise InputError(f"{path}: {min(both)!r} is read as both the reading and the forecast; {remedy}")
         likely = [text for text in log.unread if not _SOMETHING_ELSE.search(text)]
         for variable in sorted(set().union(*variables.values()) - variables[kind]):
             if likely and options[kind].column.get(variable) != "" and not options[kind].variable:

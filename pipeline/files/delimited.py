@@ -8,6 +8,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice, pairwise, zip_longest
 from typing import IO, NamedTuple
 
@@ -30,21 +31,19 @@ _WIDEST = 100_000
 _HAS_NUMBER = re.compile(r"^\W*\d|\d\d")
 _DATE = re.compile(r"\s*\d{1,4}([./-])\d\d?\1\d")
 
+_read_csv = partial(pl.read_csv, has_header=False, missing_columns="insert", truncate_ragged_lines=True)
 csv.field_size_limit(CHUNK_BYTES + 3 * _LONGEST_ROW)
 
 
 class _Top(NamedTuple):
     layout: TableLayout
-    written: Sequence[str]
-    """The row of headings as the file has it."""
+    written: Sequence[str]  # the row of headings as the file has it
     separator: str
-    end: int
-    """The line after the headings, counted from 0."""
+    end: int  # the line after the headings, counted from 0
 
 
 def read_delimited(file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
-    top: list[str] = []
-    ends = [file.tell()]
+    top, ends = list[str](), [file.tell()]
     while len(top) < _TOP_LINES + SAMPLE_ROWS and ends[-1] < _LONGEST_ROW and (line := _next_line(file)):
         top.append(line.decode().replace("\r", " "))
         ends.append(file.tell())
@@ -81,7 +80,7 @@ def _find_header(top: Sequence[str], finder: LayoutFinder) -> _Top:
             if any(map(unit_named, units := [cell.strip("()[] ") for cell in below])):
                 cells = [f"{x} ({y})" if y else x for x, y in zip_longest(cells, units, fillvalue="")]
             end, below = number + rows.line_num, next(rows, [])
-        if not any(cells) or any(map(_DATE.match, cells)):
+        if all(not cell or _is_data(cell) for cell in cells) or any(map(_DATE.match, cells)):
             continue
         columns = zip_longest(cells, below, *islice(rows, SAMPLE_ROWS), fillvalue="")
         samples = [list(filter(None, map(str.strip, column[1:]))) for column in columns]
@@ -154,16 +153,10 @@ def _whole_rows(file: IO[bytes], start: int) -> bytes:
 def _parse(block: bytes, header: _Top, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
     """The cells, the line of each row, and the line that follows."""
     width, last = len(header.layout.header.headings), header.layout.used[-1]
+    # One column more, to catch the rows that overflow.
+    schema = {str(column): pl.String for column in range(width + 1)}
     try:
-        cells = pl.read_csv(
-            block,
-            has_header=False,
-            # One column more, to catch the rows that overflow.
-            schema={str(column): pl.String for column in range(width + 1)},
-            separator=header.separator,
-            missing_columns="insert",
-            truncate_ragged_lines=True,
-        )[1:]
+        cells = _read_csv(block, schema=schema, separator=header.separator)[1:]
     except pl.exceptions.PolarsError:
         raise _stray_quote(block, first) from None
     count = _count(block, "\n") - block.endswith(b"\n")
@@ -175,8 +168,7 @@ def _parse(block: bytes, header: _Top, first: int, log: FileLog) -> tuple[pl.Dat
         if len(lines) != len(cells):
             raise _stray_quote(block, first)
         bad = (sizes > width) | ((sizes > 0) & (sizes <= last))
-        size = sizes[bad]
-        log.drop(Reason.MALFORMED, lines[bad], lambda at: f"{size[at]} cells under {width} headings")
+        log.drop(Reason.MALFORMED, lines[bad], lambda at: f"{sizes[bad][at]} cells under {width} headings")
         cells, lines = cells.filter(~bad), lines[~bad]
     _refuse_other_headings(cells, lines, header)
     kept = pl.col(map(str, header.layout.kept))
@@ -191,10 +183,8 @@ def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _Top) -> No
     for column in header.layout.used:
         found = cells[str(column)].gather(rows).str.strip_chars()
         if len(odd := ((found != written.get(column, "").strip()) & (found != "")).arg_true()):
-            raise InputError(
-                f"line {lines[rows[odd[0]]]} starts another table, with {quoted(found[odd[0]])} in place of "
-                f"{quoted(written.get(column))}; save each table as a file of its own"
-            )
+            change = f"with {quoted(found[odd[0]])} in place of {quoted(written.get(column))}"
+            raise InputError(f"line {lines[rows[odd[0]]]} starts another table, {change}; save each apart")
 
 
 def _count(block: bytes, letter: str) -> int:

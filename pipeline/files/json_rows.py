@@ -26,8 +26,7 @@ from pipeline.files.roles import SAMPLE_ROWS, Header
 Row = dict[str, Any]
 Items = Iterator[tuple[int, Any]]
 
-_ASIDE = r"(?://|#|```).*"
-"""A comment, or the fence of Markdown."""
+_ASIDE = r"(?://|#|```).*"  # a comment, or the fence of Markdown
 JSON_START = re.compile(rf"(?:\s|{_ASIDE})*+(?:\{{|\[(?:\s|{_ASIDE})*+[{{\[\]])")
 _BETWEEN_ITEMS = re.compile(rf"(?:[\s,\[\]]|{_ASIDE})*+")
 _TYPES = {float: pl.Float64, str: pl.String}

@@ -31,12 +31,10 @@ _CHANNEL = re.compile(r"(?i)(?:ch|chan|channel)\W*\d+|in(?:side|door)?|out(?:sid
 
 
 class Suffix(NamedTuple):
-    """What the end of a forecast's heading says."""
+    """What the end of a forecast's heading says: a quantile's level, an ensemble's member, or a lead."""
 
     level: float | None = None
-    """Of a quantile."""
     member: str = ""
-    """Of an ensemble."""
     lead: int = 0
 
 

@@ -39,8 +39,7 @@ class NoHeaderError(InputError):
 
 class ValueColumn(NamedTuple):
     column: int
-    label: Label | None
-    """None in a long table."""
+    label: Label | None  # None in a long table
     suffix: Suffix = Suffix()
     model: str | None = None
     unit_column: int | None = None
@@ -122,10 +121,8 @@ class LayoutFinder:
         has_issue = "issued" in roles or options.issued or options.lead or {"time", "horizon"} <= roles.keys()
         is_forecast = options.kind == "forecast"
         if is_forecast and not has_issue and not (values := [x for x in values if x.suffix.lead]):
-            raise InputError(
-                f"found no time of issue {among}; name it with --column issued=HEADING, "
-                "or give --issued TIME for one forecast or --lead DURATION for values made equally far ahead"
-            )
+            remedy = "give --column issued=HEADING, or for all rows --issued TIME or --lead DURATION"
+            raise InputError(f"found no time of issue {among}; {remedy}")
         if is_forecast and "quantile" in keys:
             raise InputError("it has a row for each quantile; give each a column, such as temperature_q0.1")
         observed = any(re.search(f"{OF_KIND['reading']}|truth|^y$", keys[x.column]) for x in values)
@@ -187,10 +184,8 @@ class LayoutFinder:
             if more or label.rank > 0 or "model" in roles or not {"uniqueid", "cutoff"} <= set(keys):
                 return []
             if not options.variable:
-                raise InputError(
-                    f"{label.text!r} may be the truth and {found[0][1]!r} a model; if so give --variable "
-                    f"{label.variable}, else --column {label.variable}=HEADING"
-                )
+                remedy = f"if so give --variable {label.variable}, else --column {label.variable}=HEADING"
+                raise InputError(f"{label.text!r} may be the truth and {found[0][1]!r} a model; {remedy}")
         return [(at, model, level) for at, model, level in found if level is None or 0 < level < 1]
 
     def _wide(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.core.arrays import Ints
 from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, wall_time
 from pipeline.core.errors import InputError
@@ -69,7 +70,7 @@ def feed(
             for facts, lines in batches:
                 if isinstance(facts, Forecasts):
                     facts, lines = blanks.take_from(facts, lines)
-                taken[kind] += _taken(Batch(facts, lines), add(facts), log)
+                taken[kind] += _taken(facts, lines, add(facts), log)
         for remark in log.remarks():
             tell(f"{path}: {remark}")
     check_files(options, logs)
@@ -92,20 +93,18 @@ def _batches(path: Source, options: ReadOptions, log: FileLog) -> Iterator[Batch
                 coming = ahead.submit(next, batches, None)
                 yield batch
                 show(table.done)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    except (OSError, InputError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _taken(batch: Batch, receipt: Receipt[Any], log: FileLog) -> int:
+def _taken(facts: Readings | Forecasts, lines: Ints, receipt: Receipt[Any], log: FileLog) -> int:
     """The number of values. Those that were dropped go in the log."""
     for reason, counts in receipt.dropped.items():
         rows = np.flatnonzero(counts)
-        if isinstance(batch.facts, Forecasts):
+        if isinstance(facts, Forecasts):
             # A receipt counts by run; the lines are those of the points that lost a value.
-            rows = batch.facts.points_of(rows)
-            lost = np.isnan(receipt.batch.values[:, rows]) & ~np.isnan(batch.facts.values[:, rows])
+            rows = facts.points_of(rows)
+            lost = np.isnan(receipt.batch.values[:, rows]) & ~np.isnan(facts.values[:, rows])
             rows = rows[lost.any(axis=0)]
-        log.drop(reason, batch.lines[rows], count=int(counts.sum()))
+        log.drop(reason, lines[rows], count=int(counts.sum()))
     return int(receipt.accepted().sum())

@@ -23,8 +23,7 @@ _REMEDIES = dict.fromkeys((*_WHOLE_ROWS, Reason.NOT_A_NUMBER), "") | {
 
 class FileLog:
     def __init__(self) -> None:
-        self.place = "line"
-        """What the numbers of rows are called."""
+        self.place = "line"  # what the numbers of rows are called
         self.notes: dict[str, str] = {}
         """By subject, so that a later chunk of the file can revise one."""
         self.headings: set[str] = set()
@@ -38,8 +37,7 @@ class FileLog:
         self.value_headings: set[str] = set()
         """Of the columns that were read whole as values."""
         self._counts = Counter[Reason]()
-        self._examples = defaultdict[Reason, dict[int, str]](dict)
-        """By line."""
+        self._examples = defaultdict[Reason, dict[int, str]](dict)  # by line
 
     def drop(self, reason: Reason, lines: Ints, detail: Detail = "", count: int = 0) -> None:
         """`detail` is asked about a few places in `lines`. Each is one loss, unless there is a `count`."""

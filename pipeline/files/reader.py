@@ -17,7 +17,7 @@ from pipeline.core.errors import InputError
 from pipeline.core.text import listing, quoted
 from pipeline.files.checks import check_sensors
 from pipeline.files.forecast_rows import mean_of_members
-from pipeline.files.labels import Label, RowLabels, describe
+from pipeline.files.labels import RowLabels, describe
 from pipeline.files.layout import Chunk, LayoutFinder, TableLayout, ValueColumn
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
@@ -32,8 +32,7 @@ _NAMES = ("model", "sensor", "variable", "version", "member")
 
 class Batch(NamedTuple):
     facts: Readings | Forecasts
-    lines: Ints
-    """Of each reading or point."""
+    lines: Ints  # of each reading or point
 
 
 class Reader:
@@ -103,10 +102,8 @@ class Reader:
         has_sensors = "sensor" in names and (layout.values[0].label or "variable" in names)
         if has_sensors and options.sensor not in names["sensor"].texts and (name := self._new_name):
             names["sensor"] = Names.repeat(name, size)
-        rows_of: dict[Label, Bools] = {}
-        if not layout.values[0].label:
-            rows_of = self._row_labels.read(names, size)
-            good &= np.any(list(rows_of.values()), axis=0)
+        rows_of = {} if layout.values[0].label else self._row_labels.read(names, size)
+        good &= bool(layout.values[0].label) or np.any(list(rows_of.values()), axis=0)
         time, issued, step = self._time_reader.read(chunk, good, series)
         check_sensors(chunk, good, self._identifiers)
         late = chunk.text("late").fill_null("").is_in(_TRUE).to_numpy() if "late" in layout.roles else None

@@ -3,15 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 from pipeline.core.facts import Kind
 from pipeline.core.vocabulary import BRACKETS
 from pipeline.files.zones import ZONE
 
-SAMPLE_ROWS = 100
-
+SAMPLE_ROWS = 50
 Roles = dict[str, list[int]]
 """The columns of each role that is filled. The cells of several are joined with spaces."""
 
@@ -29,9 +27,7 @@ ROLES = {
     "year": "year|yr|yyyy",
     "month": "month|mo",
     "day": "day|dy|dd",
-    "minute": "minute",
-    "second": "second",
-    "ampm": "ampm",
+    **{role: role for role in ("minute", "second", "ampm", "step", "late")},
     "zone": "utcoffsetseconds|utcoffset|tzoffset|timezone|tz",
     "sensor": (
         "sensor|sensorid|sensorname|entityid|uniqueid|device|deviceid|devicename|station|stationid|"
@@ -40,9 +36,7 @@ ROLES = {
     "model": "model|modelname|modelid|forecaster",
     "version": "version|modelversion",
     "member": "member|ensemblemember|memberid|realization|number",
-    "step": "step",
     "horizon": "horizon|lead(time)?(hours?|minutes|days)?",
-    "late": "late",
     "variable": "variable|targetname|field|metric|parameter|quantity|measurement|type",
     "value": "value|state|reading|y",
     "unit": "unit|units|unitofmeasurement|attributesunitofmeasurement|uom|usunits",
@@ -55,6 +49,7 @@ VALUE_OF_KIND = {
 """These beat the other headings of a value in a file of their own kind, and are no value in the other."""
 INDEXES = ("index", "indexlevel0", "unnamed0")
 """What pandas calls an index that has no name."""
+_ANY = re.compile("|".join([*ROLES.values(), *VALUE_OF_KIND.values(), *INDEXES, _EVENT, "zone|offset|id"]))
 _FORECAST_ROLES = ("issued", "model", "version", "member", "step", "horizon", "late")
 _TIME_PARTS = ("date", "year", "month", "day", "time", "minute", "second", "ampm")
 
@@ -90,8 +85,7 @@ def key_of(heading: str) -> str:
 
 def columns_named(name: str, headings: Sequence[str]) -> list[int]:
     """The column with this heading, or those of a name such as `year+day+time`. Empty if one is missing."""
-    places = {heading.casefold(): at for at, heading in reversed([*enumerate(headings)])}
-    places |= {heading: at for at, heading in reversed([*enumerate(headings)])}
+    places = {key(text): at for key in (str.casefold, str) for at, text in reversed([*enumerate(headings)])}
     for parts in ([name], name.split("+")):
         found = [places.get(part.strip(), places.get(part.strip().casefold(), -1)) for part in parts]
         if name and -1 not in found:
@@ -103,12 +97,12 @@ def find_roles(header: Header, keys: Sequence[str], kind: Kind, given: Mapping[s
     """`given` has the user's heading for some roles and variables."""
     named = {role: columns_named(name, header.headings) for role, name in given.items()}
     roles = {role: columns for role, columns in named.items() if role in ROLES and columns}
-    free = {at: key for at, key in enumerate(keys) if not any(at in columns for columns in named.values())}
+    taken = {at for columns in named.values() for at in columns}
+    free = {at: key for at, key in enumerate(keys) if at not in taken and _ANY.fullmatch(key)}
 
     def matching(choices: str) -> list[int]:
-        candidates = [*compress(free, map(re.compile(choices).fullmatch, free.values()))]
         each = re.findall(r"(?:\(.*?\)|[^|])+", choices)
-        return [at for choice in each for at in candidates if re.fullmatch(choice, free[at])]
+        return [at for choice in each for at, key in free.items() if re.fullmatch(choice, key)]
 
     def fill(role: str, candidates: list[int]) -> None:
         if candidates and role not in roles and (kind == "forecast" or role not in _FORECAST_ROLES):

@@ -69,16 +69,15 @@ class TableFile:
         """The share of the file that has been read."""
 
     def chunks(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
-        """From the start. A second pass may run while the first one waits."""
-        resume = self._file.tell()
+        """From the start. A second pass may run while the first one waits, so each keeps its position."""
         self._file.seek(self._start)
         if self._form == "parquet":
             yield from self._parquet(finder, log)
-        else:
-            for chunk in (read_json if self._form == "json" else read_delimited)(self._file, finder, log):
-                self.done = self._file.tell() / self._size
-                yield chunk
-        self._file.seek(resume)
+            return
+        for chunk in (read_json if self._form == "json" else read_delimited)(self._file, finder, log):
+            self.done = (position := self._file.tell()) / self._size
+            yield chunk
+            self._file.seek(position)
 
     def _parquet(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
         log.place = "row"
@@ -118,9 +117,7 @@ def open_table(path: Source, encoding: str | None) -> Iterator[TableFile]:
             if head.startswith(b"PAR1"):
                 yield TableFile(file, "parquet")
                 return
-            if encoding is None and head.isascii():
-                encoding = "utf-8"  # chardet would guess at what follows
-            elif encoding is None:
+            if not (encoding := encoding or "utf-8" * head.isascii()):  # of ASCII, chardet would only guess
                 found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_HEAD_BYTES)
                 encoding = found["encoding"] or "utf-8"
                 if encoding == "Windows-1252" and (run := _GARBLED.search(head.decode(encoding, "replace"))):

@@ -42,10 +42,8 @@ _RESPELLINGS = {
 _COMPACT_HOUR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d(\.0)?$")
 """As long as a Unix time, so it counts only where most of a column is like it."""
 _MOST_FORMATS = 200
-_YEAR_100 = -59_011_459_200_000
-"""Earlier times are none: %Y also takes a year of two digits, for one in antiquity."""
-_SERIALS = (30_000, 60_000)
-"""1982 to 2064 in a spreadsheet's count of days."""
+_YEAR_100 = -59_011_459_200_000  # earlier times are none: %Y also takes a year of two digits
+_SERIALS = (30_000, 60_000)  # 1982 to 2064 in a spreadsheet's count of days
 _SERIAL_OF_1970 = 25_569
 
 

@@ -102,10 +102,8 @@ class ValueReader:
         # A forecast of saturated air may overshoot a little.
         is_ratio = (variable, wanted) == ("humidity", "percent") and 0 < values.min() < values.max() < 1.1
         if is_ratio or (wanted == "celsius" and chunk.layout.is_history and np.median(values) > HOTTEST_AIR):
-            raise InputError(
-                f"its {variable} is about {np.median(values):.3g}, in no stated unit; "
-                f"give {flag}={'ratio' if is_ratio else 'fahrenheit'} or {flag}={wanted}"
-            )
+            remedy = f"give {flag}={'ratio' if is_ratio else 'fahrenheit'} or {flag}={wanted}"
+            raise InputError(f"its {variable} is about {np.median(values):.3g}, in no stated unit; {remedy}")
         self._checked.add(variable)
 
     def _decimal_mark(self, chunk: Chunk, cells: pl.Series, label: Label, lines: Ints) -> str | None:

@@ -5,11 +5,13 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from pipeline.core.clock import HOUR
+from pipeline.core.clock import HOUR, MINUTE
 from pipeline.core.facts import NO_VALUE, Reading
+from pipeline.decode import Decoder
 from pipeline.engine import Engine
+from pipeline.settings import parse_settings
 from tests.engine import test_properties as histories
-from tests.engine.test_cases import forecast, reading, series, summary
+from tests.engine.test_cases import NOON, forecast, reading, series, summary
 from tests.engine.test_properties import _small_pages  # noqa: F401 (a fixture)
 from tests.support.oracle import assert_same, expected_rows
 
@@ -52,3 +54,14 @@ def test_the_order_of_arrival_changes_nothing(seed):
         engine.add(batch)
         engine.reports(now)
     assert_same(histories.rows_of(engine, now), expected_rows(facts, settings, now))
+
+
+@pytest.mark.parametrize("state", [b"unavailable", b"85.0"])
+def test_messages_follow_the_same_rules(state):
+    decoder = Decoder(parse_settings({"readings": [{"topic": "{sensor}", "variable": "temperature"}]}))
+    facts = [forecast(0, [21], step=HOUR)]
+    for minute, payload in ((10, b"20"), (55, state)):
+        (fact,) = decoder.decode("attic", payload, NOON).facts
+        facts.append(replace(fact, time=NOON + minute * MINUTE))
+    row = summary(facts, pairing={"method": "previous"})
+    assert (row["pairs"], row["bias"]) == ((0, None) if state == b"unavailable" else (1, 1))

@@ -145,6 +145,12 @@ def test_bad_json_lines_are_reported_and_late_keys_are_read(read, monkeypatch):
     assert "line 4: temperature is 'True'" in found.dropped
 
 
+def test_a_second_look_at_the_file_repeats_no_row(read, monkeypatch):
+    monkeypatch.setattr(json_rows, "CHUNK_ROWS", 4)
+    text = "".join(json.dumps(ROWS[1] | {"sensor": name}) + "\n" for name in "abcde")
+    assert [value[0] for value in read(text * 2, sensor="e").values] == list("abcde" * 2)
+
+
 def test_forecast_messages(read):
     base = {"model": "m", "sensor": "a", "issued": ONE}
     messages = [
