@@ -149,7 +149,8 @@ class Table:
             part = chunk.batch if len(rows) == len(time) else _take(chunk.batch, rows)
             self._unwritten[start, end].append(Chunk(part, chunk.units))
             self.pages[2, number] += len(rows)
-        starts, ends, sizes = self.pages
+        # Only its own pages: filing a split page's rows must not split one that is still to be dealt with.
+        starts, ends, sizes = self.pages[:, np.unique(page)]
         too_full = (sizes > PAGE_ROWS) & (ends - starts > _SHORTEST_PAGE)
         for start, end in zip(starts[too_full].tolist(), ends[too_full].tolist(), strict=True):
             held = joined(list(self.read(start, end)))

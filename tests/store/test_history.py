@@ -208,3 +208,13 @@ def test_a_message_that_makes_the_engine_fail_is_set_aside_and_kept(tmp_path, mo
             0,
             [START],
         )
+
+
+def test_a_batch_that_overfills_several_pages_at_once(tmp_path):
+    facts = [Reading("attic", START + number * HOUR, {"temperature": 20}) for number in range(1500)]
+    with opened(tmp_path, START + 1500 * HOUR) as loader:
+        record(loader, facts[::4])
+        record(loader, [fact for number, fact in enumerate(facts) if number % 4])
+        assert loader.engine.sensor_shards()[0].readings.count() == 1500
+    with opened(tmp_path, START + 1500 * HOUR) as loader:
+        assert loader.engine.readings("attic")[0].tolist() == [fact.time for fact in facts]
