@@ -68,7 +68,6 @@ class Windows:
         if not ideal / 4 < self._leaf < ideal * 4 and nearest_length(ideal) != self._leaf:
             self._leaf, self._windows = nearest_length(ideal), {}
         settled = min(end - summation.rules.ahead - _DELIVERY_TIME, extent.last)
-        recent: Cache = {}
         found = []
         for length in lengths:
             window = self._windows.setdefault(length, _Window())
@@ -78,14 +77,13 @@ class Windows:
             elif (span := (own.first - 1, own.last)) in window.whole:
                 sums = window.whole[span]
             else:
-                sums = self._slide(window, own.first - 1, settled, own.last, recent)
+                sums = self._slide(window, own.first - 1, settled, own.last)
                 window.whole = {span: sums} if len(summation.cells) < _FEW_CELLS else {}
             found.append(summation.due_cells(sums, slots))
         self._drop_old(end - max(self._windows))
         return found
 
-    def _slide(self, window: _Window, start: int, settled: int, end: int, recent: Cache) -> Sums | None:
-        """`recent` holds the sums of head and tail, which the windows of one query share."""
+    def _slide(self, window: _Window, start: int, settled: int, end: int) -> Sums | None:
         summation, leaf = self.summation, self._leaf
         block = min(block_for(leaf), longest_within((settled - start) // 3))
         if block < leaf or settled - start < 3:
@@ -93,11 +91,12 @@ class Windows:
         edge, left, right = ceil(start, leaf), ceil(start, block), floor(settled, block)
         if (left, right) not in window.middle:
             window.middle = {(left, right): self._middle(window, left, right, block)}
-        if (right, end) not in recent:
-            recent[right, end] = summation.sum(settled, end, self._head(right, settled))
+        if (right, end) not in self._heads:
+            # With its tail, a head serves the other windows, and the next query too if no reading has touched it.
+            self._heads[right, end] = summation.sum(settled, end, self._head(right, settled))
         window.suffixes = {span: sums for span, sums in window.suffixes.items() if span[0] >= edge}
         suffix = self._suffix(window, edge, left)
-        return summation.sum(start, edge, suffix, window.middle[left, right], recent[right, end])
+        return summation.sum(start, edge, suffix, window.middle[left, right], self._heads[right, end])
 
     def _middle(self, window: _Window, start: int, end: int, block: int) -> Sums | None:
         spans, newest = self.summation.spans, (end - block, end)

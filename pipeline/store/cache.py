@@ -6,7 +6,6 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from pipeline.core.clock import BEGINNING, DAY
 from pipeline.core.spans import Span
+from pipeline.store.release import release
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
         self._create = create
         # Another release may work its figures out differently.
-        self._release = zlib.crc32(version("forecast-monitor").encode())
+        self._release = release()
         self._windows_start = self._active_start = BEGINNING
 
     def get(self, name: str, span: Span, fingerprint: int) -> list[NDArray[Any]] | None:

@@ -7,13 +7,13 @@ import sqlite3
 import zlib
 from collections import deque
 from collections.abc import Iterable, Sequence
-from importlib.metadata import version
 
 from msgspec import Struct, msgpack
 
 from pipeline.core.facts import Fact, Kind
 from pipeline.core.units import Units
 from pipeline.store.database import Database
+from pipeline.store.release import release
 
 Stamped = tuple[int, int, int]
 """Packet id, checksum and arrival of a message that had no stamp of its own."""
@@ -78,14 +78,16 @@ class Inbox:
         """Keep a message that the engine failed on, until another release can try it."""
         body = _encode(delivery)
         with self._database.transaction() as connection:
-            row = zlib.crc32(body), body, delivery.arrived, version("forecast-monitor"), error
+            row = zlib.crc32(body), body, delivery.arrived, release(), error
             connection.execute("INSERT OR IGNORE INTO set_aside VALUES (NULL, ?, ?, ?, ?, ?)", row)
 
     def retry_set_aside(self) -> None:
         """Put back what another release set aside."""
         if self._database.rows("SELECT 1 FROM set_aside LIMIT 1"):
             with self._database.transaction() as connection:
-                others = "FROM set_aside WHERE release != ?", (version("forecast-monitor"),)
-                connection.execute(f"INSERT INTO inbox SELECT NULL, checksum, body {others[0]}", others[1])
-                connection.execute(f"DELETE {others[0]}", others[1])
+                connection.execute(
+                    "INSERT INTO inbox SELECT NULL, checksum, body FROM set_aside WHERE release != ?",
+                    (release(),),
+                )
+                connection.execute("DELETE FROM set_aside WHERE release != ?", (release(),))
             self.inherited = self.stored()

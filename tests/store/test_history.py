@@ -202,7 +202,7 @@ def test_a_message_that_makes_the_engine_fail_is_set_aside_and_kept(tmp_path, mo
         with opened(tmp_path, WALL, clock="event") as loader:
             assert_scores(loader, facts)
             assert (count(loader, "set_aside"), "poison" in loader.engine.sensors) == (1, False)
-    monkeypatch.setattr("pipeline.store.inbox.version", lambda _: "a later release")
+    monkeypatch.setattr("pipeline.store.inbox.release", lambda: -1)
     with opened(tmp_path, WALL, clock="event") as loader:
         assert (count(loader, "set_aside"), loader.engine.readings("poison", BEGINNING)[0].tolist()) == (
             0,
