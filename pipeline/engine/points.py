@@ -59,7 +59,7 @@ class Points:
         self._last_valid = None
 
     def repeats(self, batch: Forecasts) -> tuple[Bools, Bools] | None:
-        """The duplicates and the conflicts of a batch whose sensors' codes are slots; None if it can have none."""
+        """Duplicates and conflicts of a batch whose sensor codes are slots; None if there are none."""
         known = self._known_runs(batch)
         if not known.any() and not may_repeat(batch):
             return None

@@ -88,7 +88,7 @@ class RunningSummary:
         *,
         needs_order: bool = False,
     ) -> None:
-        """`settings` is a fingerprint. With `needs_order`, a row that is not its slot's newest forces a recount."""
+        """`settings` is a fingerprint. With `needs_order`, a row out of order forces a recount."""
         self._rows, self._source, self._summarise, self._settings = rows, source, summarise, settings
         self._needs_order = needs_order
         self._spans = SpanCache[Summary](name, rows, self, source.history if source else None)

@@ -92,7 +92,7 @@ class Windows:
         if (left, right) not in window.middle:
             window.middle = {(left, right): self._middle(window, left, right, block)}
         if (right, end) not in self._heads:
-            # With its tail, a head serves the other windows, and the next query too if no reading has touched it.
+            # With its tail, a head serves the other windows, and later queries until a reading touches it.
             self._heads[right, end] = summation.sum(settled, end, self._head(right, settled))
         window.suffixes = {span: sums for span, sums in window.suffixes.items() if span[0] >= edge}
         suffix = self._suffix(window, edge, left)
@@ -115,7 +115,7 @@ class Windows:
         return window.suffixes[start, end]
 
     def _head(self, start: int, end: int) -> Sums | None:
-        """Extends the longest cached head. A few older ones stay, to fall back on when a reading comes late."""
+        """Extends the longest cached head. A few older ones stay, in case a reading comes late."""
         older = sorted((span for span in self._heads if span[0] == start and span[1] <= end), reverse=True)
         if older and older[0][1] == end:
             return self._heads[start, end]
@@ -136,7 +136,7 @@ class Windows:
         self._heads = {span: sums for span, sums in self._heads.items() if span[0] in starts}
         blocks, has_history = self.summation.spans.in_memory, bool(self.summation.pairer.context.history)
         for start, end in list(blocks):
-            # The newest blocks stay although they are stored: the facts that come next outdate their fingerprints.
+            # The newest blocks stay although they are stored: the next facts outdate their fingerprints.
             is_stored = (
                 has_history
                 and end - start >= SHORTEST_STORED

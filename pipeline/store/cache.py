@@ -24,7 +24,8 @@ _SCHEMA = """
 PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = OFF;
 PRAGMA secure_delete = OFF;
 CREATE TABLE IF NOT EXISTS entries (
-  name TEXT, start INTEGER, end INTEGER, is_compact INTEGER, fingerprint INTEGER, layout BLOB, checksum INTEGER, body BLOB
+  name TEXT, start INTEGER, end INTEGER, is_compact INTEGER, fingerprint INTEGER,
+  layout BLOB, checksum INTEGER, body BLOB
 );
 CREATE UNIQUE INDEX IF NOT EXISTS entries_by_span ON entries (name, start, end);
 CREATE INDEX IF NOT EXISTS entries_by_age ON entries (end, is_compact, start);
@@ -45,7 +46,8 @@ class Cache:
         self._windows_start = self._active_start = BEGINNING
 
     def get(self, name: str, span: Span, fingerprint: int) -> list[NDArray[Any]] | None:
-        query = "SELECT layout, checksum, body FROM entries WHERE name = ? AND start = ? AND end = ? AND fingerprint = ?"
+        query = """SELECT layout, checksum, body FROM entries
+                   WHERE name = ? AND start = ? AND end = ? AND fingerprint = ?"""
         with self._forgiving():
             for layout, checksum, body in (
                 self._connect().execute(query, (name, *span, fingerprint + self._release)).fetchall()

@@ -36,9 +36,9 @@ CREATE TABLE tables (
   longest_lead INTEGER NOT NULL
 );
 CREATE TABLE chunks (
-  id INTEGER PRIMARY KEY AUTOINCREMENT, table_id INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL,
-  rows INTEGER NOT NULL, oldest INTEGER NOT NULL, newest INTEGER NOT NULL,
-  checksum INTEGER NOT NULL, body BLOB NOT NULL
+  id INTEGER PRIMARY KEY AUTOINCREMENT, table_id INTEGER NOT NULL,
+  start INTEGER NOT NULL, end INTEGER NOT NULL, rows INTEGER NOT NULL,
+  oldest INTEGER NOT NULL, newest INTEGER NOT NULL, checksum INTEGER NOT NULL, body BLOB NOT NULL
 );
 CREATE INDEX chunks_by_page ON chunks (table_id, start, end, rows, oldest, newest);
 CREATE TABLE fingerprints (

@@ -30,7 +30,7 @@ class Store:
     def __init__(
         self, settings: Settings, *, writable: bool = True, tell: Callable[[str], None] = log.info
     ) -> None:
-        """One that is not `writable` sees a snapshot, also beside a running service. `tell` shows progress."""
+        """One that is not `writable` sees a snapshot, even beside a service. `tell` shows progress."""
         self.settings, self.is_writable, self._tell = settings, writable, tell
         with ExitStack() as opening:
             self._exits = opening

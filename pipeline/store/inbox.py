@@ -28,7 +28,7 @@ class Entry(Struct, array_like=True, gc=False):
 
 
 class Delivery(Struct, array_like=True, gc=False):
-    """Messages that arrived together. It names its units, so it stays readable whatever the settings become."""
+    """Messages that arrived together. It names its units, since the settings may change."""
 
     arrived: int
     units: Units
@@ -85,9 +85,7 @@ class Inbox:
         """Put back what another release set aside."""
         if self._database.rows("SELECT 1 FROM set_aside LIMIT 1"):
             with self._database.transaction() as connection:
-                connection.execute(
-                    "INSERT INTO inbox SELECT NULL, checksum, body FROM set_aside WHERE release != ?",
-                    (release(),),
-                )
-                connection.execute("DELETE FROM set_aside WHERE release != ?", (release(),))
+                others = f"FROM set_aside WHERE release != {release()}"
+                connection.execute(f"INSERT INTO inbox SELECT NULL, checksum, body {others}")
+                connection.execute(f"DELETE {others}")
             self.inherited = self.stored()

@@ -45,11 +45,11 @@ class Retention:
         if policy == wanted:
             return ""
         if policy.clock != wanted.clock:
-            cause = f"was stored under the {policy.clock} clock, so none of it is deleted under the {wanted.clock} clock"
+            cause = f"was stored under the {policy.clock} clock, so none of it is deleted under this one"
         elif policy.retention is None:
-            cause = f"reaches back to {format_time(self.oldest())}, beyond the retention, so none of it is deleted"
+            cause = f"reaches back to {format_time(self.oldest())}, past retention; none of it is deleted"
         else:
-            cause = f"was stored with a retention of {format_duration(policy.retention)}, and is still kept that long"
+            cause = f"was stored with a retention of {format_duration(policy.retention)}, which still holds"
         return f"the data {cause}. If the settings are right, stop the service and run: {self._prune_command}"
 
     def adopt_settings(self) -> None:
