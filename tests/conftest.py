@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.broker import Mosquitto, any_broker
+from tests.support.broker import Embedded, Mosquitto, any_broker
 from tests.support.service import Service
 
 # Python sends even a request for loopback to a proxy that the environment names.
@@ -26,10 +26,13 @@ def _own_environment(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def broker(tmp_path, request):
+def broker(tmp_path, request, monkeypatch):
     """Any broker, unless the test is marked `mosquitto`."""
     kind = Mosquitto if request.node.get_closest_marker("mosquitto") else any_broker
     with kind(tmp_path / "broker") as running:
+        if isinstance(running, Embedded):
+            # It leaves an attempt at MQTT 5 unanswered, which would cost each start 3 s.
+            monkeypatch.setenv("FORECAST_MONITOR_MQTT_PROTOCOL", "3.1.1")
         yield running
 
 

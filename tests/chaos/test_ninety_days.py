@@ -1,4 +1,4 @@
-"""Ninety days through the broker under the event clock, with the default windows and retention."""
+"""Ninety days through the broker under the event clock, with the default windows and 30 days of retention."""
 
 import sqlite3
 from contextlib import closing
@@ -23,7 +23,7 @@ def database_megabytes(service):
 @pytest.mark.timeout(size(240, 1800))
 def test_memory_and_disk_level_off_and_the_scores_stay_exact(broker, service):
     step, sensors = size(HOUR, 5 * MINUTE), [f"room{number}" for number in range(size(3, 20))]
-    service.configure(clock="event")
+    service.configure(clock="event", retention="30d")
     # The short form has too little data to reach the size at which the inbox is compacted.
     service.start(
         program=size(rigged("import pipeline.service.engine_thread as m; m._FLUSH_BYTES = 1 << 16"), COMMAND)

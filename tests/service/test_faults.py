@@ -101,9 +101,10 @@ def test_a_clock_that_jumps_ahead_with_its_senders_deletes_nothing(broker, servi
 
 
 @pytest.mark.mosquitto
-@pytest.mark.parametrize("part", ["engine.core.Engine.add_readings", "service.intake.Intake.receive"])
+@pytest.mark.parametrize("part", ["loader.core.Loader._load_or_set_aside", "service.intake.Intake.receive"])
 def test_a_failure_of_ingestion_ends_the_process_and_loses_nothing(broker, service, part):
-    code = f"import pipeline.{part.rsplit('.', 2)[0]}\npipeline.{part} = lambda *_, **__: 1 / 0"
+    fail = "lambda _, messages, *__, **___: messages and 1 / 0"
+    code = f"import pipeline.{part.rsplit('.', 2)[0]}\npipeline.{part} = {fail}"
     service.start(program=rigged(code))
     flood(broker, map(message, facts := history(ticks=10)))
     assert service.process.wait(60) == 1
@@ -139,12 +140,18 @@ def test_a_query_that_hangs_neither_stops_storing_nor_passes_for_health_nor_dela
     service.assert_scores(facts)
 
 
-def test_sigterm_is_clean_during_a_restore(service):
+def test_during_a_restore_messages_are_stored_and_sigterm_is_clean(broker, service):
     code = f"{FOR_EVER}import pipeline.loader\npipeline.loader.Loader.restore = for_ever"
     service.start(ready=False, program=rigged(code))
     service.wait(lambda: "stalled" in service.log.read_text())
     assert service.get("/readyz") == (503, "restoring the stored data\n")
     assert (service.get("/api/scores")[0], service.metric("forecast_monitor_ready")) == (503, 0)
+
+    def is_stored():
+        flood(broker, [("sensors/early", {"time": wall_time(), "temperature": 20})])
+        return stored_temperatures(service, "early")
+
+    service.wait(is_stored, "a message to be stored")
     assert service.stop() == 0
     assert "Traceback" not in service.log.read_text()
 

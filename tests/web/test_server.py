@@ -142,7 +142,7 @@ def endless(_):
     finally:
         print("dropped", file=sys.stderr)
 
-api._encode_in_steps = endless
+api._Page.encoded = endless
 """
 
 
