@@ -12,14 +12,14 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from pipeline.core.clock import Duration, format_time, wall_time
+from pipeline.core.clock import format_time, wall_time
 from pipeline.core.text import printable
 from pipeline.core.work import Work
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.story import Story
 from pipeline.demo.weather import CREDIT, VARIABLES
 from pipeline.engine import Engine, Report
-from pipeline.insight import Episode
+from pipeline.insight import WORDING, Episode, Status, assess
 from pipeline.report.query import ScoreQuery
 from pipeline.report.terminal import format_score
 from pipeline.report.terminal_slices import render_deployments
@@ -28,6 +28,7 @@ from pipeline.service.monitor import Monitor
 
 _HORIZONS = (1, 2, 3, 6, 12)
 _HEADINGS = {"mae": "MAE", "bias": "bias", "accuracy": "accuracy"}
+_STYLES = {"bad": "bold red", "warn": "yellow", "idle": "dim", "good": "green"}
 
 
 class _News(NamedTuple):
@@ -81,11 +82,15 @@ class Narrator:
             self._pace = "real time"
             yield _News("The replay has reached the present, and goes on with a reading each hour.", "bold")
 
-    def _reports(self, window: Duration) -> tuple[int, list[Report]]:
-        def job(engine: Engine, now: int) -> tuple[int, list[Report]]:
-            return now, engine.reports(now, [window], SIZES)
+    def _present(self) -> tuple[int, list[Report], Status]:
+        thread = self._monitor.engine
 
-        return self._monitor.engine.ask(job).result()
+        def job(engine: Engine, now: int) -> Work[tuple[int, list[Report], Status]]:
+            findings = yield from thread.analyst.findings(now)
+            reports = engine.reports(now, engine.settings.windows[:1], SIZES)
+            return now, reports, assess(engine, now, findings)
+
+        return thread.ask(job).result()
 
     def _find_degraded(self) -> dict[str, list[Episode]]:
         """Each model's episodes that are not over."""
@@ -113,7 +118,7 @@ class Narrator:
 
     def _board(self) -> RenderableType:
         settings = self._monitor.settings
-        now, reports = self._reports(settings.windows[0])
+        now, reports, status = self._present()
         title = f"temperature (celsius), the {settings.windows[0].text} up to {_clock(now)} UTC"
         places = {
             "page": f"{self._url}/",
@@ -123,18 +128,18 @@ class Narrator:
         }
         return Group(
             Text.assemble("\n", (title, "bold"), (f"  {self._pace}", "dim")),
-            self._scores(reports),
+            self._scores(reports, status),
             Text(),
             *(Text.assemble((f"{name:8}", "dim"), url) for name, url in places.items()),
             Text("Ctrl-C stops the demo and deletes its data.", "dim"),
         )
 
-    def _scores(self, reports: Sequence[Report]) -> Table:
+    def _scores(self, reports: Sequence[Report], status: Status) -> Table:
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="")
         grid.add_column("\nlead", justify="right")
         for report in reports:
-            state = ("degraded", "bold red") if self._degraded[report.model] else ("healthy", "green")
-            tops = [Text(report.model, "bold cyan"), Text(*state), Text()]
+            state = WORDING[status.models[report.model].state]
+            tops = [Text(report.model, "bold cyan"), Text(state.label.lower(), _STYLES[state.tone]), Text()]
             for top, heading, width in zip(tops, _HEADINGS.values(), (10, 8, 8), strict=True):
                 grid.add_column(Text.assemble(top, f"\n{heading}"), justify="right", min_width=width)
         for horizon in _HORIZONS:

@@ -6,7 +6,7 @@ which the sensor `faults` and the `alarm` are judged. `comparison` sets model ag
 of the windows, to tell which `conditions` hold.
 """
 
-from pipeline.insight.conditions import CONDITIONS, STATES
+from pipeline.insight.conditions import CONDITIONS, WORDING
 from pipeline.insight.core import Insights
 from pipeline.insight.presence import ForecastPresence, Presence
 from pipeline.insight.results import Alarm, Comparison, Diagnosis, Episode, Fault, Findings
@@ -15,7 +15,7 @@ from pipeline.insight.status import ModelStatus, Status, Trouble, assess
 
 __all__ = [
     "CONDITIONS",
-    "STATES",
+    "WORDING",
     "Alarm",
     "Comparison",
     "Diagnosis",

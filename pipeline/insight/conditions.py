@@ -47,3 +47,5 @@ STATES = {
 }
 """What a model is called when it has no condition."""
 # fmt: on
+
+WORDING = CONDITIONS | STATES

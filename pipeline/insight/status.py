@@ -176,8 +176,9 @@ class _ModelJudge:
 
     def check_delivery(self, now: int, delay: int) -> None:
         presence, recent, usual = self._presence, self._recent, self._usual
-        # A model that is steadily behind is late, not silent. The delay of a mere backfill excuses nothing.
-        if self._settings.model(self._model).score_late or (recent["late"] > 0).any():
+        # A model that is steadily behind is not silent. A longer delay without late points was a backfill's.
+        is_behind = self._settings.model(self._model).score_late or (recent["late"] > 0).any()
+        if is_behind or (usual.report and delay < usual.report.step):
             presence = replace(presence, patience=presence.patience + max(delay, 0))
         silence = presence.overdue(now) / SECOND
         self._troubles += _all_silent("model_silent", presence, now)

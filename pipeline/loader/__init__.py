@@ -1,4 +1,4 @@
-"""Joins an engine to a data folder: `core` moves facts between them, and `batching` makes columns of messages."""
+"""Keeps an engine in step with a data folder."""
 
 from pipeline.loader.core import Loader, Receipts, open_history
 

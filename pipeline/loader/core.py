@@ -103,7 +103,7 @@ class Loader:
         return receipt
 
     def make_room_for(self, batch: Readings | Forecasts) -> int:
-        """Blank the stored values that differ from a batch that is added next, and tell how many there were."""
+        """Blank the stored values that differ from the batch to be added next, and count them."""
         batch = screen(batch, self.settings, self._wall(), self._oldest_wanted(self._wall())).kept()  # type: ignore[type-var]
         if blanked := blank_conflicts(self.history, batch, self.settings.units):
             time = batch.time if isinstance(batch, Readings) else batch.valid
@@ -221,7 +221,7 @@ class Loader:
         self._note_topics(
             [(fact.sensor, one.topic) for one in entries if one.kind == "reading" for fact in one.facts]
         )
-        # What was acknowledged under other settings stays in the inbox a while, if today's cannot take it all.
+        # Messages acknowledged under other settings stay in the inbox a while if today's refuse a part.
         is_partial = units != wanted or any(_PAST_LIMITS & receipt.dropped.keys() for receipt, _ in receipts)
         kept_from = self._wall() - self.settings.active_period if is_partial and not count else END
         self._loaded += [number for number, delivery in rows if delivery.arrived < kept_from]

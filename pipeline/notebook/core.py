@@ -63,7 +63,9 @@ def evaluate(
     load_files(engine, reading_files, forecast_files, choice.read_flags)
     counts = PairCounts()
     scores = _scores(engine, query, counts.add)
-    diagnoses = [for_files(engine, one) for one in Insights(engine).diagnoses(engine.newest_reading or BEGINNING)]
+    diagnoses = [
+        for_files(engine, one) for one in Insights(engine).diagnoses(engine.newest_reading or BEGINNING)
+    ]
     for remark in [*remark_on(engine, counts, diagnoses), *(one.message for one in diagnoses)]:
         tell(remark)
     return to_pandas(scores) if any(map(is_pandas, [*readings, *forecasts])) else scores

@@ -184,6 +184,12 @@ def test_a_model_that_is_steadily_behind_is_late_and_not_silent():
     assert state(status_of(counted(200), NOW + HOUR, delays=delays)) == "model_silent"
 
 
+def test_a_delay_within_the_first_step_is_no_silence():
+    facts, now = issued_at(*range(-2 * HOUR, 1, 5 * MINUTE)), NOW + 40 * MINUTE
+    assert state(status_of(facts, now)) == "model_silent"
+    assert state(status_of(facts, now, delays={"lstm": 35 * MINUTE})) != "model_silent"
+
+
 def episodes(*ends):
     series = {"model": "lstm", "sensor": "attic", "variable": "temperature"}
     return [SimpleNamespace(**series, start=NOW - end - 6 * HOUR, end=NOW - end) for end in ends]

@@ -18,6 +18,7 @@ from pipeline.core.facts import Forecast, Reading
 from pipeline.demo.forecasters import SIZES
 from pipeline.demo.show import OPENING, RELEASES
 from pipeline.demo.story import Story
+from tests.support import releases
 from tests.support.faults import ShiftedClock
 from tests.support.machine import program
 from tests.support.page import PHONE, deliver, drag, send, traces
@@ -75,6 +76,15 @@ def test_the_first_messages_and_the_first_mistakes(service, broker, visit):
     expect(page.locator("#notices")).to_contain_text("looks like Fahrenheit")
     expect(page.locator("#headline")).to_have_text("The set-up needs attention")
     expect(page.locator("#notices")).to_contain_text("the champion, “lsmt”, has no forecasts")
+
+
+def test_with_every_sensor_silent_the_headline_says_so(service, broker, visit):
+    end = wall_time()
+    send(service.start(), broker, releases.readings(end - 20 * HOUR, 4) + releases.forecasts("lstm", end, 4))
+    page = visit(service.url + "/")
+    expect(page.locator("#headline")).to_have_text("No sensor is sending readings")
+    expect(page.locator(".model .chip")).to_have_text("No evidence")
+    expect(page.locator("#sensor-troubles")).to_contain_text("Sensor silent at attic, since")
 
 
 def test_a_bad_release_shows_with_its_place_and_an_update_keeps_the_zoom(service, broker, visit):

@@ -134,6 +134,7 @@ def prometheus(tmp_path_factory):
                     'ALERTS{alertname="ForecastAccuracyLow", alertstate="firing"}',
                 ):
                     server.wait_for(expression)
+                assert "/metrics has less about 'long' than" in service.log.read_text()
                 server.moment = time.time()
                 yield server
 

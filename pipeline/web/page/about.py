@@ -1,11 +1,12 @@
 """What the page is told once, since it never changes."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from pipeline.core.clock import Duration
 from pipeline.engine import SCORES, window_label
+from pipeline.insight import WORDING
 from pipeline.settings import Settings
-from pipeline.web.page.health import WORDING
 from pipeline.web.page.source import View
 
 
@@ -21,7 +22,7 @@ def about(settings: Settings, presets: Sequence[Duration | None]) -> View:
             for score in SCORES
         },
         "events": {name: {"below": one.below, "above": one.above} for name, one in settings.events.items()},
-        "wording": WORDING,
+        "wording": {name: asdict(wording) for name, wording in WORDING.items()},
         "champion": settings.champion,
         "clock": settings.clock,
     }

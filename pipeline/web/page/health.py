@@ -2,15 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
-from pipeline.insight import CONDITIONS, STATES, Trouble
+from pipeline.insight import Trouble
 
 _NAMED = 6
-
-WORDING = {name: asdict(wording) for name, wording in (CONDITIONS | STATES).items()}
-"""The tone, label and hint of each condition and state."""
 
 
 def describe(troubles: Iterable[Trouble]) -> list[dict[str, Any]]:
