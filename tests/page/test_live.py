@@ -159,7 +159,7 @@ def test_a_typo_that_six_models_share_is_one_notice(service, broker, visit):
     forecasts = [fact for number in range(6) for fact in history(["atic"], 6, model=f"m{number}")[1::2]]
     send(service.start(), broker, history(["attic"], 6)[::2] + forecasts)
     page = visit(service.url + "/")
-    expect(page.locator("#notices")).to_contain_text("m1, m2, m3, m4, m5")
+    expect(page.locator("#notices")).to_contain_text("m0, m1, m2 and 3 more")
     expect(page.locator("#notices .notice")).to_have_count(1)
     expect(page.locator("#horizon-note")).to_contain_text("To compare models, set champion")
 

@@ -1,4 +1,4 @@
-"""Messy histories through the store, against the oracle. Pages and caches are shrunk, so that all are in play."""
+"""Messy histories through the store, against the oracle, with pages and caches made small."""
 
 import random
 
