@@ -30,7 +30,7 @@ def measure(models, sensors, days):
         fleet.fill(add_to(engine), history)
     pairs_a_tick = len(models) * sensors * clock.steps * len(engine.variables)
     insights = Insights(engine)
-    first, later = timed(insights.survey(clock.origin)), []
+    first, later = timed(insights.compute(clock.origin)), []
     findings = insights.findings(clock.origin)
     for tick in onward:
         now = clock.origin + (tick + 1) * clock.step
@@ -38,7 +38,7 @@ def measure(models, sensors, days):
             fleet.fill(add_to(engine), range(tick, tick + 1))
         engine.set_active_period(now - days * DAY)
         is_hourly = (tick + 1) * clock.step % HOUR == 0
-        later += timed(insights.survey(now) if is_hourly else insights.update(findings, now))
+        later += timed(insights.compute(now) if is_hourly else insights.update(findings, now))
     tracemalloc.start()
     afresh = Insights(engine)
     afresh.findings(now)

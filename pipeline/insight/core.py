@@ -1,26 +1,30 @@
-"""The front of the insights. Every answer is a function of the engine's facts and of `now`.
+"""The entry point of the insights. Every answer is a function of the engine's facts and of `now`.
 
 What is kept between calls only saves work. Not thread-safe, and only one `Insights` may watch an engine.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from operator import attrgetter
 
 from pipeline.core.clock import DAY, Duration
 from pipeline.core.work import Work, finish
 from pipeline.engine import Engine, SensorShard
 from pipeline.insight.comparison import PairedComparison
 from pipeline.insight.diagnosis import diagnose
-from pipeline.insight.fault_remedies import with_corrections
-from pipeline.insight.results import Comparison, Diagnosis, Fault, Findings
-from pipeline.insight.review import ShardReview, findings_of, watched_shards
+from pipeline.insight.results import Comparison, Diagnosis, Findings
+from pipeline.insight.shard_findings import (
+    ShardHistories,
+    add_corrections,
+    copy_corrections,
+    findings_of,
+    watched_shards,
+)
 
 
 class Insights:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._reviews: dict[SensorShard, ShardReview] = {}
+        self._histories: dict[SensorShard, ShardHistories] = {}
         self._comparisons: dict[tuple[str, Duration | None], PairedComparison] = {}
 
     def diagnoses(self, now: int) -> list[Diagnosis]:
@@ -39,9 +43,9 @@ class Insights:
 
         A caller that already has the `diagnoses` or the `comparisons` passes them in.
         """
-        return finish(self.survey(now, windows, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons))
+        return finish(self.compute(now, windows, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons))
 
-    def survey(
+    def compute(
         self,
         now: int,
         windows: Sequence[Duration | None] | None = None,
@@ -50,7 +54,7 @@ class Insights:
         diagnoses: list[Diagnosis] | None = None,
         comparisons: list[Comparison] | None = None,
     ) -> Work[Findings]:
-        """The findings, with pauses in which the engine may change. The next survey takes that in."""
+        """Like `findings`, but it pauses. What the engine gains in a pause counts from the next call on."""
         if diagnoses is None:
             diagnoses = yield from diagnose(self._engine, self._models(), now)
         if comparisons is None:
@@ -58,23 +62,20 @@ class Insights:
         found = yield from self.update(
             Findings(now, [], [], [], [], comparisons, diagnoses), now, alarms=alarms
         )
-        return _with_faults(found, (yield from with_corrections(self._engine, found.fault_episodes)))
+        return (yield from add_corrections(self._engine, found))
 
     def update(self, findings: Findings, now: int, *, alarms: bool = True) -> Work[Findings]:
-        """A cheaper survey: alarms and faults are new, and the rest is that of the earlier findings."""
-        engine, reviews = self._engine, []
+        """Cheaper than `compute`: only the alarms and faults are new, and the rest comes from `findings`."""
+        engine, by_shard = self._engine, []
         forecasts, origin = watched_shards(engine, engine.models if alarms else []), self._origin()
         for shard in engine.sensor_shards():
-            if shard not in self._reviews:
-                self._reviews[shard] = ShardReview(engine, shard)
-            reviews.append((yield from self._reviews[shard].current(forecasts, origin, now)))
+            if shard not in self._histories:
+                self._histories[shard] = ShardHistories(engine, shard)
+            by_shard.append((yield from self._histories[shard].current(forecasts, origin, now)))
         found = replace(
-            findings_of(reviews, now), comparisons=findings.comparisons, diagnoses=findings.diagnoses
+            findings_of(by_shard, now), comparisons=findings.comparisons, diagnoses=findings.diagnoses
         )
-        identity = attrgetter("sensor", "variable", "fault", "start")
-        blocks = {identity(fault): fault.corrections for fault in findings.fault_episodes}
-        faults = [replace(fault, corrections=blocks.get(identity(fault))) for fault in found.fault_episodes]
-        return _with_faults(found, faults)
+        return copy_corrections(found, findings.fault_episodes)
 
     def compare(
         self,
@@ -97,9 +98,9 @@ class Insights:
         return [model for model in self._engine.models if not self._engine.settings.model(model).retired]
 
     def _origin(self) -> int:
-        """Where history starts. It moves in leaps of some days, since each means judging all days again."""
-        leap = max(self._engine.settings.active_period // DAY // 7, 1) * DAY
-        return -(-self._engine.cutoff // leap) * leap
+        """The midnight at which history starts. It moves seldom, since all days are then judged again."""
+        interval = max(self._engine.settings.active_period // DAY // 7, 1) * DAY
+        return -(-self._engine.cutoff // interval) * interval
 
     def _compare(self, now: int, windows: Sequence[Duration | None]) -> Work[list[Comparison]]:
         champion, models = self._engine.settings.champion, self._models()
@@ -113,7 +114,3 @@ class Insights:
                     fresh = PairedComparison(self._engine, model, champion, window)
                     found += yield from self._comparisons.setdefault((model, window), fresh).compare(now)
         return found
-
-
-def _with_faults(findings: Findings, faults: list[Fault]) -> Findings:
-    return replace(findings, faults=[fault for fault in faults if fault.end is None], fault_episodes=faults)

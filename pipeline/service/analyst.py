@@ -24,7 +24,7 @@ _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS, _REST_RATIO = 5, 60, 2000
 """In a small installation, the background rests this many times as long as the last refresh took."""
 _REUSE_RATIO = 100
 """While no fact comes, findings serve for this many times as long as they took, up to a minute."""
-_UPDATE_EVERY, _SURVEY_EVERY = 5 * MINUTE, HOUR
+_UPDATE_EVERY, _COMPUTE_ALL_EVERY = 5 * MINUTE, HOUR
 """In a large installation: how often the alarms and faults are refreshed, and how often everything is."""
 _REPEAT_SECONDS, _MOST_LINES = 3600, 20
 """A diagnosis is logged again after this long, and no more than so many are logged in that time."""
@@ -46,15 +46,15 @@ class Analyst:
         self._findings: Findings | None = None
         self._refresh: Work[None] | None = None
         """The one under way. Whichever job needs it steps it, so a cancelled job leaves nothing half done."""
-        self._updated_at = self._surveyed_at = _Moment()
+        self._updated_at = self._computed_at = _Moment()
         self._revision = -1
-        """The engine's revision when the last whole survey began."""
+        """The engine's revision when the last full refresh began."""
         self._cost_seconds = 0.0
         """The processor time of the last refresh."""
         self._logged: dict[tuple[str, str | None], float] = {}
 
     def findings(self, now: int, patience: float = math.inf) -> Work[Findings | None]:
-        """None until the first survey is done. After `patience` seconds of work, the latest are returned."""
+        """None until the first refresh is done. After `patience` seconds of work, the latest are returned."""
         if self._is_small():
             deadline = time.thread_time() + patience
             for _ in self._bring_up_to_date(now):
@@ -74,7 +74,7 @@ class Analyst:
 
     def keep_current(self, now: int) -> Work[None]:
         if not self._refresh:
-            self._begin(now, whole=self._is_small() or self._surveyed_at.age(now) >= _SURVEY_EVERY)
+            self._begin(now, whole=self._is_small() or self._computed_at.age(now) >= _COMPUTE_ALL_EVERY)
         yield from self._finish()
 
     def _is_small(self) -> bool:
@@ -113,8 +113,8 @@ class Analyst:
             if self._findings and not whole:
                 self._findings = yield from self._insights.update(self._findings, now)
             else:
-                self._surveyed_at, self._revision = self._updated_at, self._engine.revision
-                self._findings = yield from self._insights.survey(now)
+                self._computed_at, self._revision = self._updated_at, self._engine.revision
+                self._findings = yield from self._insights.compute(now)
         except Exception:
             if self._may_log("failure", None):
                 log.exception("the alarms, faults and comparisons could not be worked out")

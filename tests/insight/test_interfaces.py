@@ -129,7 +129,7 @@ def analyst_of_the_story():
     return engine, analyst.Analyst(engine)
 
 
-def test_a_large_installation_is_surveyed_only_in_the_background(monkeypatch):
+def test_a_large_installation_is_refreshed_only_in_the_background(monkeypatch):
     monkeypatch.setattr(analyst, "_SMALL_SERIES", 0)
     _, keeper = analyst_of_the_story()
     assert finish(keeper.findings(START)) is None
@@ -144,7 +144,7 @@ def test_a_large_installation_is_surveyed_only_in_the_background(monkeypatch):
         assert (latest.now, latest.comparisons != first.comparisons) == (now, is_whole)
 
 
-def test_a_small_installation_is_surveyed_again_only_after_a_fact_or_a_while(monkeypatch):
+def test_a_small_installation_is_refreshed_again_only_after_a_fact_or_a_while(monkeypatch):
     monkeypatch.setattr(analyst, "_REUSE_RATIO", 1e9)
     engine, keeper = analyst_of_the_story()
     first = finish(keeper.findings(START))
@@ -155,7 +155,7 @@ def test_a_small_installation_is_surveyed_again_only_after_a_fact_or_a_while(mon
     assert finish(keeper.findings(START + 1 + MINUTE)).now == START + 1 + MINUTE
 
 
-def test_a_survey_that_a_request_gave_up_on_is_finished_in_the_background():
+def test_a_refresh_that_a_request_gave_up_on_is_finished_in_the_background():
     _, keeper = analyst_of_the_story()
     assert finish(keeper.findings(START, patience=-1)) is None
     assert keeper.is_due(START)
@@ -179,7 +179,7 @@ def test_a_retention_of_hours_leaves_no_history_to_judge():
     assert [insights.findings(now + minutes * MINUTE).alarms for minutes in range(0, 120, 30)] == [[]] * 4
 
 
-def test_a_failed_survey_serves_nothing_frozen_and_the_next_starts_afresh(caplog):
+def test_a_failed_refresh_serves_nothing_frozen_and_the_next_starts_afresh(caplog):
     engine, keeper = analyst_of_the_story()
     first = finish(keeper.findings(START))
     engine.add(story()[:1])

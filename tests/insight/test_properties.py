@@ -61,7 +61,7 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_late_facts_repeats_expiry_and_changes_during_a_survey_leave_no_trace(seed):
+def test_late_facts_repeats_expiry_and_changes_during_a_refresh_leave_no_trace(seed):
     rng = random.Random(seed)
     settings = {"champion": "old", "windows": ["12h", "6d"], "pairing": PAIRINGS[seed], "retention": "12d"}
     arrivals = [
@@ -80,7 +80,7 @@ def test_late_facts_repeats_expiry_and_changes_during_a_survey_leave_no_trace(se
 
     feed(50)
     while seen < len(facts):
-        for _ in insights.survey(engine.newest_reading):
+        for _ in insights.compute(engine.newest_reading):
             feed(10) if rng.random() < 0.1 else None
         feed(rng.randrange(200))
         now = engine.newest_reading + rng.choice([0, 0, 20 * MINUTE, -3 * HOUR])

@@ -1,6 +1,8 @@
 """The alarms, episodes and sensor faults of a shard: as they stand, or for any past period."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,22 +12,23 @@ from pipeline.engine import Deployment, Engine, ForecastShard, SensorShard
 from pipeline.insight.alarm import ErrorHistory
 from pipeline.insight.baseline import REFERENCE_DAYS
 from pipeline.insight.explanation import describe_change, describe_size
+from pipeline.insight.fault_remedies import with_corrections
 from pipeline.insight.faults import SensorHistory
 from pipeline.insight.hourly_history import Selection, Switch
 from pipeline.insight.results import Alarm, Episode, Fault, Findings
 
 _WARM_UP = (REFERENCE_DAYS + 3) * DAY
-_STRIDE_DAYS = 7
-"""A past period is worked through in strides, so that its length does not matter for memory."""
+_DAYS_AT_ONCE = 7
+"""A past period is read this many days at a time, so that its length does not matter for memory."""
 
 
-class Review(NamedTuple):
+class ShardFindings(NamedTuple):
     alarms: list[Alarm]
     episodes: list[Episode]
     faults: list[Fault]
 
 
-class ShardReview:
+class ShardHistories:
     """Holds a shard's hourly histories: that of its readings, and that of each model's errors."""
 
     def __init__(self, engine: Engine, shard: SensorShard, sensors: Sequence[str] | None = None) -> None:
@@ -34,23 +37,23 @@ class ShardReview:
         self._errors: dict[ForecastShard, ErrorHistory] = {}
         self._answers: tuple[list[Alarm], list[Episode]] | None = None
 
-    def current(self, forecasts: Iterable[ForecastShard], origin: int, now: int) -> Work[Review]:
+    def current(self, forecasts: Iterable[ForecastShard], origin: int, now: int) -> Work[ShardFindings]:
         """From the midnight `origin` on. Only what has changed since the last call is done again."""
         selection = self._watch(forecasts)
         # All are rewound before the first pause, so that they share one selection.
-        self._readings.rewind(self._shard.changed_from(ShardReview), origin, now, selection)
+        self._readings.rewind(self._shard.changed_from(ShardHistories), origin, now, selection)
         for errors in self._errors.values():
-            errors.rewind(errors.changed_from(ShardReview), origin, now, selection)
+            errors.rewind(errors.changed_from(ShardHistories), origin, now, selection)
         faults = yield from self._readings.faults(now)
         for errors in self._errors.values():
             if (yield from errors.catch_up()):
                 self._answers = None
         if self._answers is None:
             self._answers = self._alarms(), (yield from self._episodes(BEGINNING))
-        return Review(*self._answers, faults)
+        return ShardFindings(*self._answers, faults)
 
-    def past(self, forecasts: Iterable[ForecastShard], origin: int, end: int) -> Work[Review]:
-        """For a new `ShardReview`. It takes no notice of facts that change behind it."""
+    def past(self, forecasts: Iterable[ForecastShard], origin: int, end: int) -> Work[ShardFindings]:
+        """Call it once, on a new instance. It ignores facts that arrive for days it has already read."""
         selection = self._watch(forecasts)
         histories: list[SensorHistory | ErrorHistory] = [self._readings, *self._errors.values()]
         episodes: list[Episode] = []
@@ -58,15 +61,15 @@ class ShardReview:
         while reached < end:
             firsts = [history.first_time(reached, end) for history in histories]
             first = min((time for time in firsts if time is not None), default=end)
-            before, reached = reached, min(first + _STRIDE_DAYS * DAY, end)
+            before, reached = reached, min(first + _DAYS_AT_ONCE * DAY, end)
             for history in histories:
-                history.keep_last_days(REFERENCE_DAYS + _STRIDE_DAYS)
+                history.keep_last_days(REFERENCE_DAYS + _DAYS_AT_ONCE)
                 history.rewind(END, origin, reached, selection)
                 yield from history.catch_up()
             # An episode is explained once it has ended, while its hours are still held.
             episodes = [episode for episode in episodes if episode.end is not None]
             episodes += yield from self._episodes(before)
-        return Review(self._alarms(), episodes, (yield from self._readings.faults(end)))
+        return ShardFindings(self._alarms(), episodes, (yield from self._readings.faults(end)))
 
     def _watch(self, forecasts: Iterable[ForecastShard]) -> Selection:
         selection = Selection(self._shard, self._sensors)
@@ -144,15 +147,32 @@ def watched_shards(engine: Engine, models: Iterable[str]) -> list[ForecastShard]
     return [shard for model in kept for shard in engine.forecast_shards(model)]
 
 
-def findings_of(reviews: Sequence[Review], now: int) -> Findings:
+def findings_of(by_shard: Sequence[ShardFindings], now: int) -> Findings:
     """With no comparisons and no diagnoses."""
-    alarms = [alarm for review in reviews for alarm in review.alarms]
-    episodes = [episode for review in reviews for episode in review.episodes]
-    faults = [fault for review in reviews for fault in review.faults]
+    alarms = [alarm for shard in by_shard for alarm in shard.alarms]
+    episodes = [episode for shard in by_shard for episode in shard.episodes]
+    faults = [fault for shard in by_shard for fault in shard.faults]
     alarms.sort(key=attrgetter("model", "sensor", "variable"))
     episodes.sort(key=attrgetter("model", "sensor", "variable", "start"))
     faults.sort(key=attrgetter("sensor", "variable", "fault", "start"))
     return Findings(now, alarms, episodes, [fault for fault in faults if fault.end is None], faults, [], [])
+
+
+def add_corrections(engine: Engine, findings: Findings) -> Work[Findings]:
+    """Gives each fault its correction. That of a fault which still lasts covers the readings up to `now`."""
+    faults = [replace(fault, end=fault.end or findings.now) for fault in findings.fault_episodes]
+    faults.sort(key=attrgetter("start"))
+    corrected: list[Fault] = []
+    for _, together in groupby(faults, lambda fault: fault.start // (_DAYS_AT_ONCE * DAY)):
+        corrected += yield from with_corrections(engine, list(together))
+    return copy_corrections(findings, corrected)
+
+
+def copy_corrections(findings: Findings, source: Iterable[Fault]) -> Findings:
+    identity = attrgetter("sensor", "variable", "fault", "start")
+    known = {identity(fault): fault.corrections for fault in source}
+    faults = [replace(fault, corrections=known.get(identity(fault))) for fault in findings.fault_episodes]
+    return replace(findings, faults=[fault for fault in faults if fault.end is None], fault_episodes=faults)
 
 
 def past_findings(
@@ -177,10 +197,12 @@ def past_findings(
     def is_in_period(one: Episode | Fault) -> bool:
         return one.end is None or one.end > start
 
-    reviews = []
+    by_shard = []
     for shard in engine.sensor_shards(sensors):
-        alarms, episodes, faults = yield from ShardReview(engine, shard, names).past(forecasts, origin, end)
+        alarms, episodes, faults = yield from ShardHistories(engine, shard, names).past(
+            forecasts, origin, end
+        )
         alarms = [alarm for alarm in alarms if is_wanted(alarm.model)]
         episodes = [one for one in episodes if is_wanted(one.model) and is_in_period(one)]
-        reviews.append(Review(alarms, episodes, list(filter(is_in_period, faults))))
-    return findings_of(reviews, end)
+        by_shard.append(ShardFindings(alarms, episodes, list(filter(is_in_period, faults))))
+    return (yield from add_corrections(engine, findings_of(by_shard, end)))
