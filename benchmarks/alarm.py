@@ -1,11 +1,12 @@
-"""False alarms and detections of the alarm on real data: python -m benchmarks.alarm [--peers]
+"""False alarms and detections of the alarm on real data: python -m benchmarks.alarm [--peers] [--small]
 
 docs/insights.md gives the protocol. Nothing is random: a fault is tried at every onset on a fixed grid.
+`--small` tries few of the onsets, so its shares are rough.
 """
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +32,8 @@ from pipeline.settings import Settings
 MONTH = 30 * DAY
 WARM_UP, BEFORE_ONSET = 14 * DAY, 24 * DAY
 RUNS_AT_ONCE = 128
+SMALL_GRID = 29
+"""`--small` takes every 29th onset."""
 
 Spans = list[tuple[int, float]]
 Detector = Callable[[Sequence[Series]], list[Spans]]
@@ -153,8 +156,10 @@ def detections(detector: Detector, runs, trial: Trial) -> np.ndarray:
 
 def print_figures(case: Case, peers: dict[str, Detector]) -> None:
     series = case.load()
-    print(f"\n| {' | '.join([case.name, 'all', 'held out', *peers])} |\n{'|---' * (3 + len(peers))}|")
-    counts = [false_alarms(ours, series), false_alarms(ours, series, only_unseen=True)]
+    header = [case.name, "tuning part", "held out", "all", *peers]
+    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    whole, unseen = false_alarms(ours, series), false_alarms(ours, series, only_unseen=True)
+    counts = [(whole[0] - unseen[0], whole[1] - unseen[1]), unseen, whole]
     counts += [false_alarms(peer, series) for peer in peers.values()]
     rates = (f"{count / months:.2f} ({count} in {months:.1f})" for count, months in counts)
     print(f"| false alarms a series-month | {' | '.join(rates)} |")
@@ -162,7 +167,7 @@ def print_figures(case: Case, peers: dict[str, Detector]) -> None:
         runs = onsets(series, case.grid, max(trial.within, DAY))
         is_unseen = np.array([onset >= one.unseen_from for one, onset in runs])
         found = detections(ours, runs, trial)
-        cells = [f"{part.mean():.1%} of {len(part)}" for part in (found, found[is_unseen])]
+        cells = [f"{part.mean():.1%} of {len(part)}" for part in (found[~is_unseen], found[is_unseen], found)]
         for peer in peers.values():
             by_peer = detections(peer, runs, trial)
             cells.append(f"{by_peer.mean():.1%} ({(by_peer & ~found).sum()} that the alarm missed)")
@@ -187,8 +192,13 @@ def print_week_of_fault(case: Case, trial: Trial) -> None:
 def main(*flags: str) -> None:
     if not (DATA / "long").exists():
         sys.exit("the real test data is not here; set TEST_DATA")
+    peers = PEERS if "--peers" in flags else {}
+    if "--small" in flags:
+        for case in (HOUSE, replace(CENTRAL_PARK, trials=OUTDOORS[:3])):
+            print_figures(replace(case, grid=SMALL_GRID * case.grid), peers)
+        return
     for case in (HOUSE, CENTRAL_PARK, ONCE_A_DAY):
-        print_figures(case, PEERS if "--peers" in flags else {})
+        print_figures(case, peers)
     print("\n| a fault of a week | found | time on, once found | off after: median, 90% |\n|---|---|---|---|")
     for case, trials in ((HOUSE, INDOORS), (CENTRAL_PARK, OUTDOORS[:3]), (ONCE_A_DAY, OUTDOORS[:3])):
         for trial in trials:

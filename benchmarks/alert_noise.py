@@ -1,4 +1,4 @@
-"""How often the shipped alert rules fire on real data: python -m benchmarks.alert_noise
+"""How often the shipped alert rules fire on real data: python -m benchmarks.alert_noise [--small]
 
 Facts pass through the engine in order of time, and a scrape is taken every ten minutes. promtool then runs
 the rule files over those scrapes. Each time that an alert starts to fire counts once, before any inhibition.
@@ -7,6 +7,7 @@ the rule files over those scrapes. Each time that an alert starts to fire counts
 import json
 import re
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict, deque
 from pathlib import Path
@@ -99,21 +100,24 @@ def firings(all_series):
     return tick * EVERY / DAY, {(severity, name): round(float(count)) for name, severity, count in found}
 
 
-def cases():
-    """Four weeks of each, since promtool is slow."""
+def cases(small):
+    """Four weeks of each, since promtool is slow. The small form is one week of Central Park."""
+    length = WEEK if small else 4 * WEEK
+    yield "Central Park", [one.between(UNSEEN_FROM, UNSEEN_FROM + length) for one in central_park()]
+    if small:
+        return
     rooms = house()
     start = int(rooms[0].time[0])
-    rooms = [one.between(start, start + 4 * WEEK) for one in rooms]
+    rooms = [one.between(start, start + length) for one in rooms]
     yield "house", rooms
     fault = scaled(3), start + 3 * WEEK, start + 3 * WEEK + 2 * DAY
     faulty = [one.with_fault(*fault) if one.variable == "temperature" else one for one in rooms]
     yield "house, temperature errors tripled for 2 days", faulty
-    yield "Central Park", [one.between(UNSEEN_FROM - 4 * WEEK, UNSEEN_FROM) for one in central_park()]
 
 
-def main():
+def main(small):
     print("| data | sensors | days | pages | warnings | advice |\n|---|---|---|---|---|---|")
-    for name, series in cases():
+    for name, series in cases(small):
         days, counts = firings(series)
         cells = [
             ", ".join(f"{count} {alert}" for (own, alert), count in sorted(counts.items()) if own == severity)
@@ -124,4 +128,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main("--small" in sys.argv)

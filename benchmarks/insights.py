@@ -1,5 +1,6 @@
-"""What the insights cost on the fleet workload: python -m benchmarks.insights [SENSORS [DAYS]]"""
+"""What the insights cost on the fleet workload: python -m benchmarks.insights [--small]"""
 
+import gc
 import sys
 import time
 import tracemalloc
@@ -21,11 +22,11 @@ def timed(work):
     return [*pieces, time.process_time() - began]
 
 
-def measure(models, sensors, days):
-    """The first survey of a full history, then four days at the service's pace, while old data expires."""
+def measure(models, sensors, days, days_onward):
+    """The first pass over a full history, then some days at the service's pace, while old data expires."""
     fleets = [Fleet(sensors, model=model) for model in models]
     clock, engine = fleets[0], Engine(Settings(champion=models[0]))
-    history, onward = clock.ticks_in(days * DAY), range(4 * DAY // clock.step)
+    history, onward = clock.ticks_in(days * DAY), range(days_onward * DAY // clock.step)
     for fleet in fleets:
         fleet.fill(add_to(engine), history)
     pairs_a_tick = len(models) * sensors * clock.steps * len(engine.variables)
@@ -39,31 +40,38 @@ def measure(models, sensors, days):
         engine.set_active_period(now - days * DAY)
         is_hourly = (tick + 1) * clock.step % HOUR == 0
         later += timed(insights.compute(now) if is_hourly else insights.update(findings, now))
-    tracemalloc.start()
-    afresh = Insights(engine)
-    afresh.findings(now)
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
     return [
         f"{sum(first) / (pairs_a_tick * len(history)) * 1e6:.3f}",
         f"{sum(later) / (pairs_a_tick * len(onward)) * 1e6:.3f}",
         f"{max(first + later) * 1000:.0f}",
-        f"{held / (pairs_a_tick * len(history)):.2f}",
     ]
 
 
-def main(sensors=100, days=30):
-    header = [
-        "models",
-        "first survey, us a pair",
-        "keeping up, us a pair",
-        "longest piece, ms",
-        "bytes a pair",
-    ]
+def bytes_held(sensors, days):
+    """The insights keep figures by the hour, so one tick an hour takes as much memory as all of them."""
+    fleet, engine = Fleet(sensors), Engine()
+    fleet.fill(add_to(engine), fleet.ticks_in(days * DAY)[:: HOUR // fleet.step])
+    tracemalloc.start()
+    insights = Insights(engine)
+    insights.findings(fleet.origin)
+    held = tracemalloc.get_traced_memory()[0]
+    del insights
+    gc.collect()
+    held -= tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return held
+
+
+def main(small):
+    sensors, days, days_onward, many_sensors = (100, 7, 1, 100) if small else (100, 30, 4, 1000)
+    header = ["models", "first pass, us a pair", "keeping up, us a pair", "longest piece, ms"]
     cases = {"one": ["lstm"], "a champion and a challenger": ["lstm", "ridge"]}
-    rows = [[name, *measure(models, sensors, days)] for name, models in cases.items()]
+    rows = [[name, *measure(models, sensors, days, days_onward)] for name, models in cases.items()]
     print_table(f"Insights: {sensors} sensors, {days} days", header, rows)
+    print(
+        f"\nFor {many_sensors:,} sensors and 30 days they hold {bytes_held(many_sensors, 30) / 1e6:.1f} MB."
+    )
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main("--small" in sys.argv)

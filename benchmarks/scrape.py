@@ -1,9 +1,10 @@
-"""The processor time of a scrape as sensors and models multiply: python -m benchmarks.scrape
+"""The processor time of a scrape as sensors and models multiply: python -m benchmarks.scrape [--small]
 
 Each sensor has one model, and its own moment in the five minutes. The engine holds three hours in memory, and
 is scraped every 15 seconds while the next messages come.
 """
 
+import sys
 import time
 from dataclasses import replace
 from statistics import median
@@ -49,13 +50,13 @@ def measure(sensors, models):
     return costs, sum(not line.startswith("#") for line in text.splitlines())
 
 
-def main():
-    rows = []
-    for sensors, models in ((1000, 1), (3000, 1), (3000, 200), (10_000, 1)):
+def main(small):
+    rows, cases = [], [(1000, 1), (3000, 1), (3000, 200), (10_000, 1)]
+    for sensors, models in cases[1:3] if small else cases:
         (first, *later), series = measure(sensors, models)
         rows.append([f"{sensors:,}", str(models), f"{series:,}", f"{first:.2f} s", f"{median(later):.2f} s"])
     print_table("Scrapes", ["sensors", "models", "series", "the first", "a later one"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main("--small" in sys.argv)

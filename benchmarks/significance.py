@@ -1,4 +1,6 @@
-"""Size and power of the test behind a challenger's verdict: python -m benchmarks.significance"""
+"""Size and power of the test behind a challenger's verdict: python -m benchmarks.significance [--small]"""
+
+import sys
 
 import numpy as np
 import statsmodels.api as sm
@@ -6,7 +8,7 @@ import statsmodels.api as sm
 from pipeline.insight.comparison import LEVEL, steps_a_stretch
 from pipeline.insight.significance import p_value
 
-CASES, TRIALS = 288, 10_000
+CASES = 288
 
 
 def autoregression(rng, correlation, shape):
@@ -33,20 +35,22 @@ def newey_west(differences):
     return np.array([fit.pvalues[0] for fit in fits])
 
 
-def main() -> None:
+def main(trials: int) -> None:
     rng = np.random.default_rng(0)
     print("| lag-1 correlation | models | verdict given | with statsmodels' default HAC variance |")
     print("|---|---|---|---|")
     for correlation in (0, 0.8, 0.95):
-        first, second = autoregression(rng, correlation, (2, TRIALS, CASES))
+        first, second = autoregression(rng, correlation, (2, trials, CASES))
         rows = {"equal; the difference is so correlated": first, "equal": np.abs(first) - np.abs(second)}
         rows |= {
             f"errors {ratio}x as large": ratio * np.abs(first) - np.abs(second) for ratio in (1.25, 2, 3)
         }
         for name, differences in rows.items():
-            theirs = f"{np.mean(newey_west(differences[:2000]) < LEVEL):.0%}" if "equal" in name else ""
+            theirs = (
+                f"{np.mean(newey_west(differences[: trials // 5]) < LEVEL):.0%}" if "equal" in name else ""
+            )
             print(f"| {correlation} | {name} | {np.mean(ours(differences) < LEVEL):.1%} | {theirs} |")
 
 
 if __name__ == "__main__":
-    main()
+    main(500 if "--small" in sys.argv else 10_000)

@@ -306,3 +306,11 @@ def test_crossed_quantiles_are_counted_once_a_pair_also_across_a_missing_level()
     found = rows(engine_with([*facts, forecast(0, [20] * 5, quantiles={"temperature": bands})]))
     crossed = {horizon: row["crossed"] for horizon, row in found.items()}
     assert crossed == {None: 2, 1: 0, 2: 1, 3: 0, 4: 1, 5: None}
+
+
+@pytest.mark.parametrize(("score_late", "expected"), [(False, (3, 2, 1, 3)), (True, (3, 0, 3, 1))])
+def test_late_points_are_due_and_not_scored_unless_the_settings_say_so(score_late, expected):
+    facts = [reading(step * STEP, 20) for step in range(1, 4)]
+    facts.append(forecast(0, [20, 20, 23], late_before=NOON + 2 * STEP))
+    summary = rows(engine_with(facts, models={"m": {"score_late": score_late}}))[None]
+    assert tuple(summary[name] for name in ("due", "late", "pairs", "mae")) == expected

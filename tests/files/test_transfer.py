@@ -55,6 +55,7 @@ def facts(variables):
         yield Forecast(name, name, time, values, HOUR, quantiles=bands, version=name * (number % 3 > 0))
         yield Forecast("m", name, time, {last: [1.5]}, times=[time + 1500])
         yield Forecast("m", name, time + 1, {last: [2.5]}, step=1500)
+        yield Forecast("behind", name, time, {first: [1, 2, 3]}, HOUR, late_before=time + number % 4 * HOUR)
 
 
 def fill(folder, variables=None):
@@ -76,7 +77,7 @@ def stored(folder, variables=None):
                 keys, levels, values = [batch.sensor, batch.time], [0], batch.values[None]
             else:
                 runs = batch.model, batch.sensor, batch.version, batch.issued, batch.step
-                keys = [*(column[batch.run_of_point()] for column in runs), batch.valid]
+                keys = [*(column[batch.run_of_point()] for column in runs), batch.valid, batch.late()]
                 levels, layers = batch.quantiles.layers()
                 levels, values = [0, *levels], np.concatenate([batch.values[None], layers])
             keys = list(zip(*(key.tolist() for key in keys), strict=True))
@@ -103,6 +104,7 @@ def test_export_then_import_loses_nothing(cli, tmp_path, suffix, variables):
     cli("import", *files, "--data-dir", tmp_path / "new", "-c", config)
     values, scores = stored(old, variables)
     assert len(values) > 10 * len(NAMES)
+    assert any(row["late"] for row in scores)
     assert stored(tmp_path / "new", variables) == (values, [pytest.approx(row) for row in scores])
 
     again = cli("import", *files, "--data-dir", tmp_path / "new", "-c", config)

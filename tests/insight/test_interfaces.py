@@ -116,6 +116,7 @@ def test_evaluate(tmp_path):
     table = " ".join(evaluate("--alarms").split())
     for words in (
         "new, attic, temperature: degraded since",
+        episode["explanation"],
         "stays at 40 percent",
         "of 3 horizons",
         "'garden'",
