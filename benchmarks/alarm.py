@@ -154,6 +154,14 @@ def detections(detector: Detector, runs, trial: Trial) -> np.ndarray:
     )
 
 
+def lowers_the_mae(series: Series, onset: int, trial: Trial) -> bool:
+    """In the time allowed. A bias does so when it cancels the forecaster's own."""
+    sound = series.between(onset, onset + trial.within)
+    faulty = sound.with_fault(trial.fault, onset, ramp=trial.ramp)
+    is_due = sound.points.valid <= onset + trial.within
+    return np.nansum(np.abs(faulty.points.error[is_due]) - np.abs(sound.points.error[is_due])) < 0
+
+
 def print_figures(case: Case, peers: dict[str, Detector]) -> None:
     series = case.load()
     header = [case.name, "tuning part", "held out", "all", *peers]
@@ -168,6 +176,8 @@ def print_figures(case: Case, peers: dict[str, Detector]) -> None:
         is_unseen = np.array([onset >= one.unseen_from for one, onset in runs])
         found = detections(ours, runs, trial)
         cells = [f"{part.mean():.1%} of {len(part)}" for part in (found[~is_unseen], found[is_unseen], found)]
+        lowered = [lowers_the_mae(*runs[number], trial) for number in np.flatnonzero(is_unseen & ~found)]
+        cells[1] += f" ({sum(lowered)} of {len(lowered)} misses lower the MAE)"
         for peer in peers.values():
             by_peer = detections(peer, runs, trial)
             cells.append(f"{by_peer.mean():.1%} ({(by_peer & ~found).sum()} that the alarm missed)")

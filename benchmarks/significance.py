@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import statsmodels.api as sm
 
-from pipeline.insight.comparison import LEVEL, steps_a_stretch
+from pipeline.insight.comparison import LEVEL, steps_per_block
 from pipeline.insight.significance import p_value
 
 CASES = 288
@@ -21,8 +21,8 @@ def autoregression(rng, correlation, shape):
 
 
 def ours(differences):
-    """The p-value of each row, summed into stretches as a comparison does it."""
-    starts = np.arange(0, differences.shape[1], steps_a_stretch(differences.shape[1] - 1))
+    """The p-value of each row, summed into blocks as a comparison does it."""
+    starts = np.arange(0, differences.shape[1], steps_per_block(differences.shape[1] - 1))
     cases = np.diff(starts, append=differences.shape[1]).astype(float)
     return np.array([p_value(totals, cases) for totals in np.add.reduceat(differences, starts, axis=1)])
 

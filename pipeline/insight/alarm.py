@@ -1,7 +1,7 @@
 """The degradation alarm: one model's hourly errors on one shard, judged against their own past.
 
-The `baseline` says how far an hour exceeds what was expected, and the `cusum` adds that up. For a day after
-one of the forecaster's `jumps`, it needs less.
+`baseline` says how far an hour's error exceeds the expected one, and `cusum` adds that up until it reaches
+a limit. `jumps` notices a sudden change between successive forecasts, which lowers the limit for a day.
 """
 
 from collections.abc import Hashable
@@ -36,7 +36,7 @@ _LEAST_STEP_FOR_JUMPS = HOUR
 
 
 @dataclass(slots=True)
-class _Judgement:
+class _DayState:
     cusum: Cusum
     jumps: Jumps | None
     usual: Usual
@@ -45,21 +45,21 @@ class _Judgement:
 
 
 class _Reference(NamedTuple):
-    """What a day is judged by."""
+    """What was normal in the weeks before a day."""
 
     day: int
     baseline: Baseline
     jump_limits: JumpLimits | None
 
 
-class ErrorHistory(HourlyHistory[_Judgement, int]):
-    """The note of a switch is the hour in which the change that it reports seems to have begun."""
+class ErrorHistory(HourlyHistory[_DayState, int]):
+    """A switch is the alarm going on or off. Its `note` is the hour in which the change likely began."""
 
     def __init__(self, shard: ForecastShard, selection: Selection, settings: Settings) -> None:
         super().__init__(selection)
         self.shard = shard
         self.delay = 0
-        """An hour is judged so long after its end, when every reading that may pair in it is due."""
+        """How long after its end an hour is judged: until then, a reading may still pair with its points."""
         thresholds = [variable.threshold for variable in settings.variables.values()]
         self._thresholds = np.clip(thresholds, 1 / LARGEST, LARGEST).astype(np.float32)
         self._has_revisions = False
@@ -111,7 +111,7 @@ class ErrorHistory(HourlyHistory[_Judgement, int]):
             return errors
         return np.concatenate([errors, (yield from aggregate_revisions(*arguments))], axis=1)
 
-    def _judge(self, day: int, first_hour: int) -> tuple[_Judgement, list[Switch[int]]]:
+    def _judge(self, day: int, first_hour: int) -> tuple[_DayState, list[Switch[int]]]:
         hourly, (_, baseline, jump_limits) = self.hourly[day], self._reference_for(day)
         cusum, jumps = self._resume()
         excess = baseline.excess(
@@ -126,13 +126,15 @@ class ErrorHistory(HourlyHistory[_Judgement, int]):
             cusum.step(hour, excess[index], baseline.variance, after_jump)
             if jumps and jump_limits:
                 size, shift = revisions.size[index], revisions.shift[index]
-                jumps.note(hour, size, shift, jump_limits, cusum.degraded)
+                jumps.add_revisions(hour, size, shift, jump_limits, cusum.degraded)
             degraded[index] = cusum.degraded
             # The CUSUM keeps the same array for as long as no series is degraded.
             if cusum.degraded is not before:
                 for row, column in np.argwhere(cusum.degraded != before).tolist():
-                    switches.append(Switch((row, column), (hour + 1) * HOUR, int(cusum.turned[row, column])))
-        return _Judgement(cusum, jumps, baseline.usual, degraded), switches
+                    switches.append(
+                        Switch((row, column), (hour + 1) * HOUR, int(cusum.change_began[row, column]))
+                    )
+        return _DayState(cusum, jumps, baseline.usual, degraded), switches
 
     def _judge_again_from(self, first_day: int) -> None:
         super()._judge_again_from(first_day)
@@ -146,14 +148,14 @@ class ErrorHistory(HourlyHistory[_Judgement, int]):
         return Cusum(shape), Jumps(shape[1:]) if self._has_revisions else None
 
     def _reference_for(self, day: int) -> _Reference:
-        """Learnt from the sound hours of the days before, and kept while the day goes on."""
+        """Learnt from the days before, without the hours under alarm, and cached for the day."""
         if self._reference is None or self._reference.day != day:
             days = [earlier for earlier in range(day - REFERENCE_DAYS, day) if earlier in self.states]
             past = np.full((max(len(days), 1), HOURS, *self.hourly[day].shape[1:]), MISSING)
-            for sound_hours, earlier in zip(past, days, strict=False):
-                sound_hours[:] = self.hourly[earlier]
+            for normal_hours, earlier in zip(past, days, strict=False):
+                normal_hours[:] = self.hourly[earlier]
                 if (degraded := self.states[earlier].degraded).any():
-                    np.copyto(sound_hours, MISSING, where=degraded[:, None])
+                    np.copyto(normal_hours, MISSING, where=degraded[:, None])
             fields = ErrorField.MAE, ErrorField.BIAS, ErrorField.PERSISTENCE_MAE
             mae, bias, persistence_mae = (errors_of(past, field) for field in fields)
             baseline = Baseline(mae, bias, persistence_mae, self._thresholds)

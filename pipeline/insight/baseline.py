@@ -1,6 +1,6 @@
 """What is normal for a series of hourly errors, and how far an hour exceeds it.
 
-Errors are taken as logarithms, so that only ratios count and one wild hour weighs little. An hour's
+Errors are taken as logarithms, so that only ratios count and one extreme hour weighs little. An hour's
 expected error follows from the series' usual level, the time of day, and the error of persistence on the
 same pairs: a room that is being aired is hard to forecast, and that is no fault of the model.
 """
@@ -13,14 +13,14 @@ from pipeline.insight.hourly_history import HOURS, Values
 
 REFERENCE_DAYS = 21
 _FEWEST_DAYS, _FEWEST_HOURS = 3, 10
-_WILDEST_EXCESS = 2
-"""No hour of the past counts as further than this from the expected one."""
-_WILDEST_ERROR = 100
-"""In the usual MAE and bias, no hour counts as more than so many offsets of `_LogScale`."""
+_LARGEST_EXCESS = 2
+"""A past hour's excess is clipped to this, so that an outlier does not inflate the variance."""
+_LARGEST_ERROR = 100
+"""For the usual MAE and bias, an hour is clipped to this many times `_LogScale.offset`."""
 _PROFILE_PRIOR, _SLOPE_PRIOR = 6, 2
 """These pull the daily cycle and the effect of persistence towards none while there is little past."""
-_CAUTION = 12
-"""A few days understate the variance, which is therefore raised by this share over their square."""
+_SHORT_HISTORY_PENALTY = 12
+"""A short history understates the variance, so that is multiplied by 1 + this / (days - 1)**2."""
 
 
 class Usual(NamedTuple):
@@ -31,7 +31,7 @@ class Usual(NamedTuple):
 
 
 class _LogScale(NamedTuple):
-    """The logarithm relative to its mean."""
+    """Takes a value to log(value + offset) - mean, which averages 0 over the past."""
 
     offset: Values
     """Half the geometric mean. It is added first, so that values near 0 do not look extreme."""
@@ -39,7 +39,7 @@ class _LogScale(NamedTuple):
 
     @classmethod
     def fit(cls, past: Values, weight: Values, floor: Values) -> tuple[Self, Values]:
-        """Also gives the past on this scale. That and `weight` are 0 where there is no value."""
+        """Returns the scale, and `past` on it. `weight` is 1 where an hour has a value, and else 0."""
         count = np.maximum(weight.sum(axis=(0, 1)), 1)
         logs = past + floor
         geometric_mean = np.exp(_dot(np.log(logs, out=logs), weight) / count)
@@ -82,15 +82,15 @@ class Baseline:
         excess -= difficulty
         self._profile = _smooth(excess.sum(axis=0)) / (_smooth(hours_by_time_of_day) + _PROFILE_PRIOR)
         excess -= self._profile
-        excess.clip(-_WILDEST_EXCESS, _WILDEST_EXCESS, out=excess)
+        excess.clip(-_LARGEST_EXCESS, _LARGEST_EXCESS, out=excess)
         excess *= weight
 
-        caution = 1 + _CAUTION / np.maximum(days - 1, 1).astype(np.float32) ** 2
-        self.variance = np.where(is_known, caution * _squared_sums(excess) / np.maximum(hours, 1), np.inf)
-        """Of the excess, for each hour of a long sum. It is infinite while the series is not known."""
+        inflation = 1 + _SHORT_HISTORY_PENALTY / np.maximum(days - 1, 1).astype(np.float32) ** 2
+        self.variance = np.where(is_known, inflation * _squared_sums(excess) / np.maximum(hours, 1), np.inf)
+        """The long-run variance of the hourly excess. It is infinite while there is too little history."""
 
         # fmin and fmax turn NaN into the bound, which the weight then cancels.
-        bound = _WILDEST_ERROR * self._scale.offset
+        bound = _LARGEST_ERROR * self._scale.offset
         known_hours = np.where(is_known, hours, np.nan).astype(np.float32)
         usual_mae = _dot(np.fmin(mae, bound), weight) / known_hours
         usual_bias = _dot(np.fmax(np.fmin(bias, bound), -bound), weight) / known_hours
@@ -105,7 +105,7 @@ class Baseline:
 
 
 def _squared_sums(excess: Values) -> Values:
-    """Hours err together, so what counts is their sums: by six hours or by day, whichever vary more."""
+    """Hours are correlated, so square their sums: over six hours or a day, whichever gives more."""
     quarters = excess.reshape(len(excess), 4, HOURS // 4, *excess.shape[2:]).sum(axis=2)
     days = quarters.sum(axis=1, keepdims=True)
     return np.maximum(_dot(quarters, quarters), _dot(days, days))

@@ -12,12 +12,13 @@ import numpy as np
 from pipeline.core.arrays import Bools, Floats, Ints
 from pipeline.core.clock import SECOND
 from pipeline.engine import Report, Table
-from pipeline.insight.presence import ForecastPresence, forecast_patience
+from pipeline.insight.presence import ForecastPresence, max_forecast_silence
 
 _FEWEST_BAD_POINTS, _FEWEST_POINTS, _FEWEST_FOR_WIDTH, _FEWEST_FOR_ADVICE = 3, 20, 50, 500
 _NONFINITE_SHARE, _PAIRED_SHARE = 0.01, 0.05
 _TOO_WIDE = 3
-"""Times the width that normal errors call for. By Chebyshev, no errors call for more, up to 97% claimed."""
+"""A multiple of the width that normal errors need. By Chebyshev's inequality, errors of any other
+distribution need less than that, for a nominal coverage of up to 97%."""
 _TOO_NARROW = 0.15
 _SHRUNK = 0.75
 _FEWEST_FORECASTS, _COMMON_SHARE, _STEADY_SHARE = 3, 0.25, 0.99
@@ -60,7 +61,7 @@ class WindowScores:
 
     @cached_property
     def forecasts(self) -> Floats:
-        """About how many there are: each has one point at a horizon."""
+        """About how many forecasts each sensor has in the window: each adds one point to a horizon."""
         return self.largest(self.cells[2])
 
 
@@ -89,7 +90,7 @@ def not_pairing(recent: WindowScores) -> Floats:
 
 
 def has_enough_pairs(recent: WindowScores, usual: WindowScores, share_of_time: float) -> Bools:
-    """The last few pairs of a window that is running empty are no fair sample."""
+    """The last few pairs of a window that is running empty are not a fair sample."""
     return recent["pairs"] >= np.maximum(_FEWEST_POINTS, 0.5 * share_of_time * usual["pairs"])
 
 
@@ -97,15 +98,16 @@ def variable_stopped(presence: ForecastPresence, usual: WindowScores) -> Floats:
     """The seconds for which forecasts have come without it. A variable may have a slower pace of its own."""
     slower_by = usual.forecasts.max(axis=0) / usual.forecasts
     missing_for = presence.newest - presence.last_issued
-    return where(missing_for > forecast_patience(presence.usual_gap * slower_by), missing_for / SECOND)
+    return where(missing_for > max_forecast_silence(presence.usual_gap * slower_by), missing_for / SECOND)
 
 
 def horizon_shrank(presence: ForecastPresence, recent: WindowScores, usual: WindowScores) -> Floats:
     """How far the forecasts reach now, as a share of the furthest horizon that is expected of them.
 
-    A horizon is expected if a good part of the longest window's forecasts have it. But a reach may vary
-    by design, as when forecasts end at midnight. So either nearly all forecasts before the shortest window
-    had the horizon, which tells at once, or none in that window has, which goes on telling for days.
+    A horizon is expected if a quarter of the longest window's forecasts have it. But some forecasts vary
+    in length by design, as when they end at midnight. So one of two more things must hold. Nearly all
+    forecasts before the shortest window had the horizon: this notices a change at once. Or none in the
+    shortest window has it: this keeps the condition on for the days after.
     """
     if not usual.report:
         return np.full(usual.shape, np.nan)

@@ -1,7 +1,7 @@
 """A challenger against the champion, on their shared cases: the same sensor, horizon and step of time.
 
-Sensors and horizons err together, so only time counts as evidence: all cases of a stretch of time are
-summed into one value before the test. Sums are cached by shard and stretch until a fact touches them.
+Errors are correlated across sensors and horizons, so only time counts as evidence: all cases of a block of
+time are summed into one value before the test. Sums are cached by shard and block until a fact touches them.
 """
 
 from collections.abc import Collection, Iterator
@@ -20,9 +20,9 @@ from pipeline.insight.significance import p_value
 
 LEVEL = 0.05
 _Time = TypeVar("_Time", int, Ints)
-_MOST_STRETCHES = 128
-_FEWEST_STRETCHES = 12
-_NIL = 1e-9
+_MOST_BLOCKS = 128
+_FEWEST_BLOCKS = 12
+_NEGLIGIBLE = 1e-9
 """A difference this small beside the errors is rounding noise."""
 
 
@@ -57,7 +57,7 @@ class PairedComparison:
         sensors: Collection[str] | None = None,
         once: bool = False,
     ) -> None:
-        """One that is used `once` leaves the engine's notes of changes to the one that is kept."""
+        """With `once`, it caches nothing, and leaves the engine's record of changes to one that does."""
         self._sensors, self._once = sensors, once
         self._engine, self._models, self._window = engine, (model, champion), window
         self._watcher = PairedComparison, model, window
@@ -66,31 +66,31 @@ class PairedComparison:
 
     def compare(self, now: int, start: int = BEGINNING) -> Work[list[Comparison]]:
         start = start if self._window is None else now - self._window
-        rivals = self._rivals()
-        spans = [span for both in rivals.values() if (span := _shared_span(both, start, now))]
+        shard_pairs = self._shard_pairs()
+        spans = [span for both in shard_pairs.values() if (span := _shared_span(both, start, now))]
         if not spans:
             return []
         # With the finer step, models of different steps meet only where their leads agree.
         step = min(map(self._engine.step, self._models))
         if step != self._step:
             self._cache = {}
-        cached = {} if self._once else self._still_valid(rivals)
+        cached = {} if self._once else self._still_valid(shard_pairs)
         self._step, self._cache = step, {}
         first, last = min(span[0] for span in spans), max(span[1] for span in spans)
-        length = step * steps_a_stretch((last - first) // step)
+        length = step * steps_per_block((last - first) // step)
         # A step of time is centred on a multiple of the step, so that jitter around the grid stays in it.
         half_step = step // 2
         first_edge = (first + half_step - 1) // length * length - half_step
-        stretches: list[list[_Sums]] = []
+        blocks: list[list[_Sums]] = []
         for edge in range(first_edge, last, length):
-            stretches.append([])
-            for shard, both in rivals.items():
+            blocks.append([])
+            for shard, both in shard_pairs.items():
                 key = shard, max(edge, start), min(edge + length, now)
                 self._cache[key] = cached[key] if key in cached else (yield from self._sum(both, *key[1:]))
-                stretches[-1] += self._cache[key]
-        return (yield from self._verdicts(stretches))
+                blocks[-1] += self._cache[key]
+        return (yield from self._verdicts(blocks))
 
-    def _rivals(self) -> dict[SensorShard, tuple[ForecastShard, ForecastShard]]:
+    def _shard_pairs(self) -> dict[SensorShard, tuple[ForecastShard, ForecastShard]]:
         ours, theirs = (
             {side.sensors: side for side in self._engine.forecast_shards(model, self._sensors)}
             for model in self._models
@@ -98,10 +98,11 @@ class PairedComparison:
         return {shard: (side, theirs[shard]) for shard, side in ours.items() if shard in theirs}
 
     def _still_valid(
-        self, rivals: dict[SensorShard, tuple[ForecastShard, ForecastShard]]
+        self, shard_pairs: dict[SensorShard, tuple[ForecastShard, ForecastShard]]
     ) -> dict[tuple[SensorShard, int, int], list[_Sums]]:
         changed = {
-            shard: min(side.changed_from(self._watcher) for side in both) for shard, both in rivals.items()
+            shard: min(side.changed_from(self._watcher) for side in both)
+            for shard, both in shard_pairs.items()
         }
         return {
             (shard, low, high): sums
@@ -123,31 +124,31 @@ class PairedComparison:
             yield
         return [sums for sums in found if sums]
 
-    def _verdicts(self, stretches: list[list[_Sums]]) -> Work[list[Comparison]]:
-        parts = [(number, sums) for number, stretch in enumerate(stretches) for sums in stretch]
+    def _verdicts(self, blocks: list[list[_Sums]]) -> Work[list[Comparison]]:
+        parts = [(number, sums) for number, block in enumerate(blocks) for sums in block]
         if not parts:
             return []
-        stretch = np.concatenate([np.full(len(sums.horizon), number) for number, sums in parts])
+        block = np.concatenate([np.full(len(sums.horizon), number) for number, sums in parts])
         horizon = np.concatenate([sums.horizon for _, sums in parts])
         values = np.concatenate([sums.values for _, sums in parts], axis=2)
         found: list[Comparison] = []
         all_horizons = None, np.arange(len(horizon))
         for number, rows in [all_horizons, *groups(horizon)]:
-            by_stretch = np.add.reduceat(values[:, :, rows], run_starts(stretch[rows]), axis=2)
-            found += self._test(number, by_stretch)
+            by_block = np.add.reduceat(values[:, :, rows], run_starts(block[rows]), axis=2)
+            found += self._test(number, by_block)
             yield
         return sorted(found, key=lambda comparison: self._engine.variables.index(comparison.variable))
 
-    def _test(self, horizon: int | None, by_stretch: Floats) -> Iterator[Comparison]:
-        for variable, sums in zip(self._engine.variables, by_stretch.swapaxes(0, 1), strict=True):
+    def _test(self, horizon: int | None, by_block: Floats) -> Iterator[Comparison]:
+        for variable, sums in zip(self._engine.variables, by_block.swapaxes(0, 1), strict=True):
             has_cases = sums[0] > 0
             cases, ours, theirs = sums[:, has_cases]
             if not len(cases):
                 continue
             mae, champion_mae = float(ours.sum() / cases.sum()), float(theirs.sum() / cases.sum())
             p = None
-            if len(cases) >= _FEWEST_STRETCHES:
-                p = p_value(ours - theirs, cases) if abs(mae - champion_mae) > _NIL * mae else 1.0
+            if len(cases) >= _FEWEST_BLOCKS:
+                p = p_value(ours - theirs, cases) if abs(mae - champion_mae) > _NEGLIGIBLE * mae else 1.0
             verdict: Verdict = "better" if mae < champion_mae else "worse"
             yield Comparison(
                 *self._models,
@@ -164,9 +165,9 @@ class PairedComparison:
             )
 
 
-def steps_a_stretch(steps: int) -> int:
-    """A power of two, so that the stretches stay as they are while the span grows or slides."""
-    return 1 << (steps // _MOST_STRETCHES).bit_length()
+def steps_per_block(steps: int) -> int:
+    """A power of two, so that the blocks stay as they are while the span grows or slides."""
+    return 1 << (steps // _MOST_BLOCKS).bit_length()
 
 
 def _shared_span(both: tuple[ForecastShard, ForecastShard], start: int, end: int) -> tuple[int, int] | None:

@@ -13,7 +13,7 @@ class Wording:
     hint: str
 
 
-# In order of weight: a model is labelled by the first that it has.
+# The most serious come first: a model is labelled by the first that it has.
 # fmt: off
 CONDITIONS = {
     "model_silent": Wording("bad", "Silent", "The model has stopped issuing forecasts."),

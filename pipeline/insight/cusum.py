@@ -1,8 +1,9 @@
 """Turns hours of excess error into an alarm that goes on and off, with a cumulative sum (CUSUM) each way.
 
-An excess is the logarithm of an hour's error over the expected one. Going on, each band of horizons
-gathers evidence of its own. Going off, the band that shows the fault best decides: the larger the fault
-was, the sooner a sound hour tells that it is over. An hour without pairs changes nothing.
+An excess is the logarithm of an hour's error over the expected one. Each band of horizons adds up its
+excess beyond a slack, and the alarm goes on when one of those sums (the evidence) reaches the limit. A second
+sum (the recovery) then adds up how far the excess stays under half the fault's, in the band that shows the
+fault best, and turns the alarm off. An hour without pairs changes nothing.
 
 Both sums are in units of their limit, so that they decide at 1.
 """
@@ -14,8 +15,8 @@ from pipeline.insight.hourly_history import Values
 
 LEAST_SLACK = 0.31
 """An excess up to the slack is no evidence. Doubled errors have an excess of about 0.5."""
-_SLACK_A_VARIANCE, _MOST_SLACK = 0.35, 0.65
-_LEAST_LIMIT, _LIMIT_A_VARIANCE = 1.6, 4
+_SLACK_PER_VARIANCE, _MOST_SLACK = 0.35, 0.65
+_LEAST_LIMIT, _LIMIT_PER_VARIANCE = 1.6, 4
 """Errors that wander, as they do with the weather, get more slack and a higher limit."""
 _LIMIT_AFTER_A_JUMP = 2.5
 _SMALLEST_FAULT = 2 * LEAST_SLACK
@@ -28,8 +29,8 @@ class Cusum:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.degraded = np.zeros(shape[1:], bool)
-        self.turned = np.zeros(shape[1:], np.int32)
-        """Where `degraded` has just changed: the hour since which the deciding sum has been above 0."""
+        self.change_began = np.zeros(shape[1:], np.int32)
+        """Where `degraded` has just changed: the hour in which the sum that changed it last left 0."""
         self._fired = np.zeros(shape, bool)
         self._evidence = np.zeros(shape, np.float32)
         self._evidence_since = np.zeros(shape, np.int32)
@@ -45,8 +46,8 @@ class Cusum:
         is_known = variance < np.inf
         has_pairs = np.isfinite(excess)
         excess = _bounded(excess)
-        slack = np.minimum(LEAST_SLACK + _SLACK_A_VARIANCE * variance, _MOST_SLACK)
-        limit = _LEAST_LIMIT + _LIMIT_A_VARIANCE * variance
+        slack = np.minimum(LEAST_SLACK + _SLACK_PER_VARIANCE * variance, _MOST_SLACK)
+        limit = _LEAST_LIMIT + _LIMIT_PER_VARIANCE * variance
         worst_excess, gain = excess, (excess - slack) / limit
         if after_jump is not None:
             after_jump = np.minimum(after_jump, _MOST_EXCESS)
@@ -66,9 +67,9 @@ class Cusum:
 
     def _switch(self, hour: int, excess: Values, limit: Values, has_pairs: Bools) -> None:
         """Turn `degraded` on where a band has fired, and off where the series has recovered."""
-        np.copyto(self.turned, hour, where=self._recovery == 0)
+        np.copyto(self.change_began, hour, where=self._recovery == 0)
         onset = np.where(self._fired, self._evidence_since, hour).min(axis=0)
-        np.copyto(self.turned, onset, where=~self.degraded)
+        np.copyto(self.change_began, onset, where=~self.degraded)
 
         size = np.maximum(self._total_excess / np.maximum(self._hours, 1), _SMALLEST_FAULT)
         weight = (self._fired & has_pairs) * size / _SMALLEST_FAULT / limit

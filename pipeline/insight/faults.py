@@ -22,7 +22,7 @@ _SHOWN_AT_ONCE = ("out_of_range", "clock_skew")
 
 
 class SensorHistory(HourlyHistory[_Rules, str]):
-    """The note of a switch that goes on is the fault's detail."""
+    """A switch is a fault starting or ending. At the start, its `note` is the fault's detail."""
 
     def __init__(self, shard: SensorShard, selection: Selection, settings: Settings) -> None:
         super().__init__(selection)
@@ -87,7 +87,7 @@ class SensorHistory(HourlyHistory[_Rules, str]):
             case "out_of_range":
                 return f"reads {seen[Field.OUTLIER]:g} {unit}"
             case "spiking":
-                return f"jumps by {seen[Field.SPIKE_TRAVEL] / seen[Field.SPIKES] / 2:.3g} {unit} and back"
+                return f"jumps by {seen[Field.SPIKE_SIZES] / seen[Field.SPIKES] / 2:.3g} {unit} and back"
             case "clock_skew":
                 return f"stamps are {describe_offset(seen[Field.LEAST_OFFSET])}"
 

@@ -1,7 +1,7 @@
 """What a model's errors and revisions were in each hour: the evidence for the alarm.
 
-A month of them is held for every series, so each figure takes two bytes: the upper half of a float32,
-which has its whole range and between two and three digits.
+A month of them is held for every series, so each figure is a bfloat16: the upper two bytes of a float32,
+with the same range and two to three digits.
 """
 
 from enum import IntEnum
@@ -22,7 +22,7 @@ _BAND_OF_HORIZON = np.searchsorted(FIRST_HORIZONS[1:], np.arange(FIRST_HORIZONS[
 _REVISED_LEAD = 3 * DAY
 """Revisions count up to this lead."""
 MISSING = np.uint16(0x7FC0)
-"""NaN in two bytes."""
+"""NaN as a bfloat16."""
 
 
 class ErrorField(IntEnum):
@@ -78,7 +78,12 @@ def aggregate_errors(
     count, absolute, signed, persistence, without_persistence = sums.swapaxes(0, 1)
     with np.errstate(invalid="ignore"):
         mae = absolute / count
-        fields = [count + 0 * mae, mae, signed / count, persistence / (count - without_persistence)]
+        fields = [
+            np.where(count, count, np.nan),
+            mae,
+            signed / count,
+            persistence / (count - without_persistence),
+        ]
     by_band = np.reshape(fields, (len(ErrorField), variables, hours, BANDS, columns))[..., :-1]
     return _pack(by_band.transpose(2, 0, 3, 1, 4)).reshape(hours, -1, variables, selection.width)
 

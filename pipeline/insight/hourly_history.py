@@ -20,7 +20,7 @@ from pipeline.engine import SensorShard, TimeTable
 
 HOURS = DAY // HOUR
 LARGEST = 1e30
-"""Figures are held to this, which leaves room for their sums in a float32."""
+"""Figures are clipped to this, which leaves room for their sums in a float32."""
 State = TypeVar("State")
 Note = TypeVar("Note")
 Values = NDArray[np.float32]
@@ -60,6 +60,7 @@ class Switch(NamedTuple, Generic[Note]):
     """The flag's index, which ends with the variable's row and the sensor's column."""
     time: int
     note: Note
+    """Whatever the subclass wants to remember about it."""
 
 
 class HourlyHistory(ABC, Generic[State, Note]):

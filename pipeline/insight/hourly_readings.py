@@ -32,11 +32,11 @@ class Field(IntEnum):
     """Readings that closely follow another."""
     CHANGES = 5
     """Steps that are not 0."""
-    TRAVEL = 6
+    STEP_SIZES = 6
     """The sum of the steps' sizes."""
     SPIKES = 7
-    SPIKE_TRAVEL = 8
-    """The part of the travel that was in spikes."""
+    SPIKE_SIZES = 8
+    """The part of that sum that was in spikes."""
     OUTLIERS = 9
     """Readings out of range."""
     OUTLIER = 10
@@ -153,11 +153,11 @@ def _add_readings(totals: _HourlyTotals, variable: int, cell: Ints, rows: _Rows,
     size = np.minimum(np.abs(step), LARGEST)
     totals.add(Field.STEPS, variable, cell[1:], follows.astype(float))
     totals.add(Field.CHANGES, variable, cell[1:], np.sign(size))
-    totals.add(Field.TRAVEL, variable, cell[1:], size)
+    totals.add(Field.STEP_SIZES, variable, cell[1:], size)
 
     spikes = find_spikes(step, threshold)
     totals.add(Field.SPIKES, variable, cell[spikes + 2])
-    totals.add(Field.SPIKE_TRAVEL, variable, cell[spikes + 2], size[spikes] + size[spikes + 1])
+    totals.add(Field.SPIKE_SIZES, variable, cell[spikes + 2], size[spikes] + size[spikes + 1])
 
 
 def find_spikes(step: Floats, threshold: float) -> Ints:

@@ -16,31 +16,30 @@ from pipeline.insight.hourly_errors import Revisions
 from pipeline.insight.hourly_history import HOURS, Values
 
 _TIMES_THE_MEAN, _TIMES_THE_LARGE, _TIMES_THE_MAE = 4.5, 1.7, 0.6
-"""A jump is over all of these: the mean revision, a large one, and the usual MAE."""
+"""A jump exceeds all of these multiples: of the mean revision, of a large one, and of the usual MAE."""
 _LARGE_RANK = 3
 """The third largest counts as large, so that an earlier fault and its repair hide no later one."""
-_JUMPY = 1.2
-"""A forecaster whose large revisions are over so many MAEs follows the readings: its jumps say nothing."""
+_LARGEST_STEADY_REVISION = 1.2
+"""In MAEs. A forecaster with larger revisions follows the readings, so its jumps are ignored."""
 _LEAST_NEW_BIAS = 0.25
-"""In MAEs. A shift that leaves less bias than this on its own side is a repair."""
+"""In MAEs. A shift up is a repair if the bias is then below this, and likewise a shift down."""
 _NEVER = np.iinfo(np.int32).min // 2
 
 
 class JumpLimits(NamedTuple):
-    """Shaped (variables, sensors)."""
+    """A revision's size or shift is a jump above these; never where NaN. Shaped (variables, sensors)."""
 
     size: Values
-    """NaN where no revision is a jump, like the next."""
     shift: Values
     usual: Usual
-    """Over all bands, since a revision is."""
+    """Averaged over the bands, since revisions are not kept by band."""
 
     @classmethod
     def fit(cls, past: Revisions, by_band: Usual) -> Self:
         usual = Usual(*map(_mean, by_band))
         size, large_size = _limit(past.size, usual.mae)
         shift, _ = _limit(np.abs(past.shift), usual.mae)
-        is_steady = large_size < _JUMPY * usual.mae
+        is_steady = large_size < _LARGEST_STEADY_REVISION * usual.mae
         return cls(np.where(is_steady, size, np.nan), np.where(is_steady, shift, np.nan), usual)
 
 
@@ -69,9 +68,10 @@ class Jumps:
         self._total_bias, self._biases = np.zeros((2, *shape), np.float32)
 
     def excess(self, hour: int, excess: Values, bias: Values, usual: Usual) -> Values | None:
-        """Take in an hour's errors by band. For a day after a jump, tells how far they bear it out; else NaN.
+        """Take in an hour's errors by band. Returns their excess for a day after a jump, and else NaN.
 
-        After a shift, any bias beyond both 0 and the usual one is evidence, so the slack is added back.
+        After a shift, the excess is the bias in that direction, beyond both 0 and the usual bias. All of
+        that is evidence, so the slack that the CUSUM will subtract is added here.
         """
         if self._direction.any():
             self._total_bias += np.nansum(bias, axis=0)
@@ -84,7 +84,9 @@ class Jumps:
         one_sided = beyond_usual / usual.mae + LEAST_SLACK + np.minimum(excess, 0)
         return np.where(is_recent, np.where(self._direction == 0, excess, one_sided), np.nan)
 
-    def note(self, hour: int, size: Values, shift: Values, limits: JumpLimits, degraded: Bools) -> None:
+    def add_revisions(
+        self, hour: int, size: Values, shift: Values, limits: JumpLimits, degraded: Bools
+    ) -> None:
         """Take in the revisions of the forecasts that were issued in an hour."""
         has_shifted = np.abs(shift) > limits.shift
         has_jumped = has_shifted | (size > limits.size)
@@ -92,7 +94,7 @@ class Jumps:
             return
         usual = limits.usual
         direction = np.where(has_shifted, np.sign(shift), 0).astype(np.int8)
-        # A shift is welcome if it cancels the usual bias, or the bias that an earlier shift has left.
+        # A shift is no fault if it cancels the usual bias, or the bias that an earlier shift has left.
         is_repair = has_shifted & ((usual.bias + shift) * direction < _LEAST_NEW_BIAS * usual.mae)
         left = self._total_bias / np.where(self._biases > 0, self._biases, np.nan) - usual.bias
         is_rollback = (direction * self._direction < 0) & (np.abs(left + shift) < np.abs(left))

@@ -13,7 +13,7 @@ from pipeline.core.clock import HOUR, MINUTE
 from pipeline.engine import Engine, Series
 
 _AFTER_ONE_GAP = 25 * HOUR
-"""A single gap tells no pace: the first fetch of a weather model may come just before its next run."""
+"""The least silence allowed after one gap, which may be short by chance, as after a first fetch."""
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,17 @@ class Presence:
     sensors: list[str]
     newest: Ints
     usual_gap: Floats
-    patience: Floats
-    """The longest silence that is no trouble; NaN before a second message."""
+    max_silence: Floats
+    """The longest silence that is normal; NaN before a second message."""
 
     def overdue(self, now: int) -> Floats:
-        """The age of the newest message where that is over the patience, else NaN."""
+        """The age of the newest message where that is over `max_silence`, else NaN."""
         age = now - self.newest
-        return np.where(age > self.patience, age, np.nan)
+        return np.where(age > self.max_silence, age, np.nan)
 
     def all_overdue(self, now: int) -> float:
-        """The same for the newest message of all, against the median patience."""
-        known = self.patience[~np.isnan(self.patience)]
+        """The same for the newest message of all, against the median `max_silence`."""
+        known = self.max_silence[~np.isnan(self.max_silence)]
         age = now - int(self.newest.max(initial=0))
         return age if len(known) and age > np.median(known) else np.nan
 
@@ -46,15 +46,15 @@ class ForecastPresence(Presence):
     variable_active: Bools
 
 
-def forecast_patience(gap: Floats) -> Floats:
+def max_forecast_silence(gap: Floats) -> Floats:
     return 2 * gap + 10 * MINUTE
 
 
 def reading_presence(engine: Engine, now: int, sensors: Collection[str] | None = None) -> Presence:
     columns = _Columns([shard.series(now) for shard in engine.sensor_shards(sensors)], sensors)
     gap = columns["usual_gap"]
-    patience = columns.with_allowance(np.maximum(3 * gap, 15 * MINUTE))
-    return Presence(columns.sensors, columns["newest"], gap, patience)
+    max_silence = columns.with_allowance(np.maximum(3 * gap, 15 * MINUTE))
+    return Presence(columns.sensors, columns["newest"], gap, max_silence)
 
 
 def forecast_presence(
@@ -66,7 +66,7 @@ def forecast_presence(
         columns.sensors,
         columns["newest"],
         gap,
-        columns.with_allowance(forecast_patience(gap)),
+        columns.with_allowance(max_forecast_silence(gap)),
         *(columns[name].reshape(shape) for name in ("last_issued", "last_valid", "variable_active")),
     )
 
@@ -90,5 +90,5 @@ class _Columns:
         parts = [getattr(series, field)[..., slots] for series, slots in self._shards]
         return np.concatenate(parts, axis=-1) if parts else np.empty(0, np.int64)
 
-    def with_allowance(self, patience: Floats) -> Floats:
-        return np.where(self["gaps"] == 1, np.maximum(patience, _AFTER_ONE_GAP), patience)
+    def with_allowance(self, max_silence: Floats) -> Floats:
+        return np.where(self["gaps"] == 1, np.maximum(max_silence, _AFTER_ONE_GAP), max_silence)

@@ -43,7 +43,7 @@ class Episode:
     kind: ChangeKind
     """The forecasts ran high, ran low, or scattered more."""
     mae: float
-    """At the horizons that were hit, like the next."""
+    """This and `usual_mae` are over the horizons that were hit."""
     usual_mae: float
     first_horizon: int
     last_horizon: int | None

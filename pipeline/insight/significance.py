@@ -12,11 +12,11 @@ import numpy as np
 from pipeline.core.arrays import Floats
 
 _FEWEST_WAVES, _MOST_WAVES = 2, 16
-_INDEPENDENT_VALUES_A_WAVE = 5
+_INDEPENDENT_VALUES_PER_WAVE = 5
 
 
 def p_value(totals: Floats, cases: Floats) -> float:
-    """Two-sided, for a mean difference of 0. Each entry sums the cases of one stretch of time, in order."""
+    """Two-sided, for a mean difference of 0. Each entry sums the cases of one block of time, in order."""
     mean = totals.sum() / cases.sum()
     residual = totals - mean * cases
     if not (scale := np.abs(residual).max()):
@@ -24,7 +24,7 @@ def p_value(totals: Floats, cases: Floats) -> float:
     residual, size = residual / scale, len(totals)
     correlation = max(float(residual[1:] @ residual[:-1] / (residual @ residual)), 0)
     independent = size * (1 - correlation) / (1 + correlation)
-    waves = min(max(int(independent / _INDEPENDENT_VALUES_A_WAVE), _FEWEST_WAVES), _MOST_WAVES)
+    waves = min(max(int(independent / _INDEPENDENT_VALUES_PER_WAVE), _FEWEST_WAVES), _MOST_WAVES)
     angles = np.outer(np.arange(1, waves + 1), np.arange(size) + 0.5) * (np.pi / size)
     spread = math.sqrt(2 * np.mean(np.square(np.cos(angles) @ residual))) * scale
     return student_tails(math.atan2(abs(totals.sum()), spread * math.sqrt(waves)), waves)

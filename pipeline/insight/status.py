@@ -1,4 +1,4 @@
-"""The one status: which conditions hold, where, and what each model is therefore called.
+"""Which conditions hold and where, and each model's state. The page and the alerts both read this.
 
 Bad scores at a silent or faulty sensor are blamed on the sensor, and do not count against the model.
 """
@@ -45,7 +45,7 @@ class Trouble:
 @dataclass(frozen=True)
 class ModelStatus:
     state: str
-    """Its weightiest condition, or else one of STATES."""
+    """Its most serious condition, or else one of STATES."""
     presence: ForecastPresence
     troubles: list[Trouble] = field(default_factory=list)
     judged: dict[tuple[str, str], int] = field(default_factory=dict)
@@ -74,7 +74,7 @@ def assess(
     """The status at `now`, from the reports of the settings' windows and the models' delivery delays.
 
     With `period_start`, it is the status of a past period, and `reports` has one for each model. Then
-    nobody is overdue, and every episode of the period counts.
+    nothing is overdue, and every episode of the period counts.
     """
     is_live, windows = period_start is None, engine.settings.windows
     reports = list(engine.reports(now, sensors=sensors) if reports is None else reports)
@@ -88,10 +88,10 @@ def assess(
 
     readings = reading_presence(engine, now if is_live else END, sensors)
     silence = readings.overdue(now) if is_live else np.full(len(readings.sensors), np.nan)
-    excused: dict[str, set[str]] = {name: set() for name in engine.variables}
+    faulty_or_silent: dict[str, set[str]] = {name: set() for name in engine.variables}
     for fault in faults:
-        excused[fault.variable].add(fault.sensor)
-    for own in excused.values():
+        faulty_or_silent[fault.variable].add(fault.sensor)
+    for own in faulty_or_silent.values():
         own.update(readings.sensors[column] for column in np.flatnonzero(silence > 0).tolist())
 
     models, watched = {}, set()
@@ -101,14 +101,16 @@ def assess(
             models[model] = ModelStatus("retired", presence)
         elif presence.sensors:
             watched.update(presence.sensors)
-            judge = _ModelJudge(engine, model, presence, recent.get(model), usual.get(model), excused)
-            judge.check_scores(min(windows) / max(windows) if is_live else 1)
+            checker = _ModelChecker(
+                engine, model, presence, recent.get(model), usual.get(model), faulty_or_silent
+            )
+            checker.check_scores(min(windows) / max(windows) if is_live else 1)
             if period_start is None:
-                judge.check_delivery(now, (delays or {}).get(model, 0))
-                judge.check_alarm(alarms[model], episodes[model], now - max(windows), now - _RECENT)
+                checker.check_delivery(now, (delays or {}).get(model, 0))
+                checker.check_alarm(alarms[model], episodes[model], now - max(windows), now - _RECENT)
             else:
-                judge.check_alarm(alarms[model], episodes[model], period_start, period_start)
-            models[model] = judge.status()
+                checker.check_alarm(alarms[model], episodes[model], period_start, period_start)
+            models[model] = checker.status()
 
     silence[[name not in watched for name in readings.sensors]] = np.nan
     troubles = [
@@ -119,7 +121,7 @@ def assess(
     return Status(readings, [*troubles, *_faults(faults, watched)], models)
 
 
-class _ModelJudge:
+class _ModelChecker:
     def __init__(
         self,
         engine: Engine,
@@ -127,39 +129,45 @@ class _ModelJudge:
         presence: ForecastPresence,
         recent: Report | None,
         usual: Report | None,
-        excused: Mapping[str, set[str]],
+        faulty_or_silent: Mapping[str, set[str]],
     ) -> None:
         self._settings, self._model, self._variables = engine.settings, model, engine.variables
         self._presence = presence
         self._recent = WindowScores(recent, presence)
         self._usual = self._recent if usual is recent else WindowScores(usual, presence)
-        self._is_sound: Bools = np.array(
-            [[name not in own for name in presence.sensors] for own in excused.values()]
+        self._is_working: Bools = np.array(
+            [[name not in own for name in presence.sensors] for own in faulty_or_silent.values()]
         )
         """Where the sensor is neither silent nor faulty."""
         self._troubles: list[Trouble] = []
         self._judged: dict[tuple[str, str], int] = {}
-        self._quiet_state = "healthy"
+        self._state_without_condition = "healthy"
 
     def status(self) -> ModelStatus:
         troubles = sorted(self._troubles, key=lambda one: list(CONDITIONS).index(one.condition))
-        has_evidence = (self._is_sound & (self._recent["pairs"] > 0)).any()
-        state = troubles[0].condition if troubles else self._quiet_state if has_evidence else "no_evidence"
+        has_evidence = (self._is_working & (self._recent["pairs"] > 0)).any()
+        state = (
+            troubles[0].condition
+            if troubles
+            else self._state_without_condition
+            if has_evidence
+            else "no_evidence"
+        )
         return ModelStatus(state, self._presence, troubles, self._judged)
 
     def check_scores(self, share_of_time: float) -> None:
-        recent, usual, is_sound = self._recent, self._usual, self._is_sound
+        recent, usual, is_working = self._recent, self._usual, self._is_working
         floors = [self._settings.accuracy_floor(self._model, name) for name in self._variables]
         floor = np.array(floors, float)[:, None]
         is_judged = checks.has_enough_pairs(recent, usual, share_of_time) & ~np.isnan(floor)
         self._count_judged("below_floor", is_judged)
-        is_low = is_judged & is_sound & (recent["accuracy"] < floor)
+        is_low = is_judged & is_working & (recent["accuracy"] < floor)
         for condition, figures in {
             "nonfinite": checks.nonfinite(recent),
             "late": checks.late(recent),
-            "not_pairing": where(is_sound, checks.not_pairing(recent)),
+            "not_pairing": where(is_working, checks.not_pairing(recent)),
             "below_floor": where(is_low, recent["accuracy"]),
-            "intervals_too_wide": where(is_sound, checks.intervals_too_wide(recent, usual)),
+            "intervals_too_wide": where(is_working, checks.intervals_too_wide(recent, usual)),
         }.items():
             self._add(condition, figures, recent.report.window if recent.report else None)
         if report := usual.report:
@@ -179,7 +187,7 @@ class _ModelJudge:
         # A model that is steadily behind is not silent. A longer delay without late points was a backfill's.
         is_behind = self._settings.model(self._model).score_late or (recent["late"] > 0).any()
         if is_behind or (usual.report and delay < usual.report.step):
-            presence = replace(presence, patience=presence.patience + max(delay, 0))
+            presence = replace(presence, max_silence=presence.max_silence + max(delay, 0))
         silence = presence.overdue(now) / SECOND
         self._troubles += _all_silent("model_silent", presence, now)
         self._troubles += _at_sensors(
@@ -196,7 +204,7 @@ class _ModelJudge:
         """The episodes that ended after `counted_after` are counted, if one ended after `recent_after`."""
         columns = {name: column for column, name in enumerate(self._presence.sensors)}
         rows = {name: row for row, name in enumerate(self._variables)}
-        is_watched, is_on, is_recent = np.zeros((3, *self._is_sound.shape), bool)
+        is_watched, is_on, is_recent = np.zeros((3, *self._is_working.shape), bool)
         count, on_since, first_start = (
             np.zeros(is_on.shape),
             np.full(is_on.shape, END),
@@ -214,13 +222,13 @@ class _ModelJudge:
                 first_start[at] = min(first_start[at], episode.start)
 
         self._count_judged("degraded", is_watched)
-        self._add("degraded", where(is_on & self._is_sound, np.ones(is_on.shape)), since=on_since)
-        has_recovered = is_recent & ~is_on & self._is_sound
+        self._add("degraded", where(is_on & self._is_working, np.ones(is_on.shape)), since=on_since)
+        has_recovered = is_recent & ~is_on & self._is_working
         self._add("keeps_degrading", where(has_recovered & (count > 1), count), since=first_start)
         if has_recovered.any():
-            self._quiet_state = "recovered"
-        elif not (is_watched & self._is_sound).any():
-            self._quiet_state = "learning"
+            self._state_without_condition = "recovered"
+        elif not (is_watched & self._is_working).any():
+            self._state_without_condition = "learning"
 
     def _add(
         self, condition: str, figures: Floats, window: str | None = None, since: Ints | None = None
