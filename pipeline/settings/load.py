@@ -27,6 +27,7 @@ _YAML_FAULTS = {
     rb"\t": "indent with spaces, not tabs",
     rb"\xc2\xa0": "retype its no-break space",
     rb"topic: *[^\s'\"]*\{": "put the topic in quotes",
+    rb"(?m)^.+corrections: \[": "`corrections` must start a line, with no spaces before it",
 }
 # Kubernetes sets these for any service named forecast-monitor.
 _FOREIGN_VARIABLE = re.compile(r"(\w+_)?(SERVICE_(HOST|PORT)|PORT)(_\w+)?|CONFIG")

@@ -83,8 +83,8 @@ def test_what_the_engine_drops_is_reported_with_its_line(cli, files):
 @pytest.mark.parametrize(
     ("readings", "forecasts", "remedy"),
     [
-        (READINGS.replace("=a", "0x15"), FORECASTS, "give --alias OLD==a"),
-        (READINGS.replace("=a", "my a"), FORECASTS, "give --alias 'my a'==a"),
+        (READINGS.replace("=a", "0x15"), FORECASTS, "give --alias =a=0x15"),
+        (READINGS.replace("=a", "my a"), FORECASTS, "give --alias =a='my a'"),
         (READINGS.replace("10:00", "12:00"), FORECASTS, "--timezone"),
         (READINGS.replace("2026", "2025"), FORECASTS, "check --timezone and --date-order"),
         (READINGS, FORECASTS + FORECASTS.partition("\n")[2].replace("=a", "b"), "its file after --readings"),

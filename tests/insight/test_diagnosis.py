@@ -49,8 +49,8 @@ def test_names_that_differ_get_the_nearest_as_a_suggestion():
     read(engine, grid(1), weather(grid(1)), "0x00158d")
     diagnosis = only(engine)
     assert (diagnosis.cause, diagnosis.model, diagnosis.sensor) == ("names_differ", "lstm", "attic")
-    assert diagnosis.remedy == {"old": "Attic_1", "new": "attic"}
-    assert '[{sensor: "Attic_1", of: readings, rename: "attic"}]' in diagnosis.message
+    assert diagnosis.remedy == {"old": "attic", "new": "Attic_1"}
+    assert '[{sensor: "attic", of: forecasts, rename: "Attic_1"}]' in diagnosis.message
 
 
 def test_names_that_are_nothing_alike_are_listed_and_not_suggested():
@@ -58,7 +58,7 @@ def test_names_that_are_nothing_alike_are_listed_and_not_suggested():
     for sensor in ("bath", "static", "utility"):
         read(engine, grid(1), weather(grid(1)), sensor + "-2")
     diagnosis = only(engine)
-    assert diagnosis.remedy == {"old": "OLD", "new": "attic"}
+    assert diagnosis.remedy == {"old": "attic", "new": "NEW"}
     assert "'bath-2', 'kitchen', 'static-2' and 1 more have no forecast" in diagnosis.seen
 
 
@@ -157,6 +157,17 @@ def test_one_typo_of_six_models_is_one_diagnosis_that_spares_the_model_that_was_
 
     assert mend(world) == [{"sensor": "Attic", "of": "forecasts", "rename": "attic"}]
     assert only(world(engine_with())).seen.startswith("a, b, c and 3 more forecast 'Attic'")
+
+
+@pytest.mark.parametrize("name", ["atic", "loft"])
+def test_the_readings_keep_their_name_even_if_every_model_has_another(name):
+    def world(engine):
+        read(engine, grid(1), weather(grid(1)))
+        for model in ("lstm", *"abcde"):
+            predict(engine, grid(1), STEP, 3, truth, model, name)
+        return engine
+
+    assert mend(world) == [{"sensor": name, "of": "forecasts", "rename": "attic"}]
 
 
 def test_a_tolerance_that_six_models_share_is_one_diagnosis():

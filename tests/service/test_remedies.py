@@ -98,9 +98,8 @@ FAHRENHEIT, KELVIN = with_temperature(lambda x: x * 1.8 + 32), with_temperature(
         (None, slice(60, None), KELVIN),
         ("ridge", slice(None), FAHRENHEIT),
         ("ridge", slice(None), lambda fact: replace(fact, sensor=SHED.upper())),
-        (None, slice(None), lambda fact: replace(fact, sensor=f"my {SHED}")),
     ],
-    ids=["fahrenheit", "mended at the source", "kelvin since", "a model's unit", "a model's name", "a name"],
+    ids=["fahrenheit", "mended at the source", "kelvin since", "a model's unit", "a model's name"],
 )
 def test_a_diagnosis(broker, service, model, ticks, spoil):
     right = sound_history()
@@ -109,6 +108,15 @@ def test_a_diagnosis(broker, service, model, ticks, spoil):
     (diagnosis,) = notices(service, "diagnoses")
     follow(service, diagnosis["message"])
     assert_mended(service, right, parse_settings({"corrections": EARLIER_RULE}))
+
+
+def test_a_name_that_every_model_has_wrong(broker, service):
+    right = sound_history()
+    wrong = picked(right, "lstm") + picked(right, "ridge")
+    send(broker, service, swapped(right, wrong, lambda fact: replace(fact, sensor=f"my {SHED}")))
+    (diagnosis,) = notices(service, "diagnoses")
+    follow(service, diagnosis["message"])
+    assert_mended(service, right, Settings())
 
 
 @pytest.mark.parametrize(

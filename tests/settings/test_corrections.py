@@ -69,3 +69,9 @@ def test_a_time_without_a_zone_follows_the_setting(load):
 def test_a_block_can_be_appended_to_a_file_that_has_one(load, before):
     settings = load(before + "\ncorrections: [{sensor: 007, rename: no}]")
     assert [(rule.sensor, rule.rename) for rule in settings.corrections] == [("a", None), ("007", "no")]
+
+
+@pytest.mark.parametrize("before", ["timezone: UTC", "corrections:\n  - {sensor: a, exclude: true}\n  "])
+def test_a_block_that_does_not_start_a_line_is_told_to(load, before):
+    with pytest.raises(InputError, match="`corrections` must start a line"):
+        load(before + "corrections: [{sensor: b, exclude: true}]")

@@ -1,7 +1,11 @@
-"""Sensors that have forecasts and no readings. The name is at fault, so all its models share one clue."""
+"""Sensors that have forecasts and no readings. The name is at fault, so all its models share one clue.
+
+It is always the forecasts that are renamed. Dashboards and other models, present or future, know a sensor
+by the name in its readings.
+"""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import compress
@@ -41,26 +45,24 @@ def name_clues(engine: Engine, models: list[str], now: int) -> Work[list[Clue]]:
             nearest[name] = other
         yield
 
-    def clue(name: str, more: str = "", old: str = "", new: str = "") -> Clue:
+    def clue(name: str, more: str = "", new: str = "") -> Clue:
         own = models_of[name]
         seen = f"{listing(own, 3, str)} forecast{'s' * (len(own) == 1)} {name!r}, which has no readings{more}"
         model = own[0] if all(models_of[other] == own[:1] for other in unheard) else None
-        if not old:
-            rule = {"sensor": name, "of": "forecasts", "exclude": True}
-            return Clue("no_readings", model, name, seen, {}, [rule])
-        rule = {"sensor": old, "of": "forecasts" if old == name else "readings", "rename": new}
-        return Clue("names_differ", model, name, seen, {"old": old, "new": new}, [rule])
+        rule = {"sensor": name, "of": "forecasts"}
+        if not new:
+            return Clue("no_readings", model, name, seen, {}, [rule | {"exclude": True}])
+        return Clue("names_differ", model, name, seen, {"old": name, "new": new}, [rule | {"rename": new}])
 
-    clues, claims = [], Counter(nearest.values())
+    clues = []
     for name in unheard:
         if other := nearest.get(name):
-            # To rename the readings would take them from any other forecast that needs them.
-            is_needed = other in models_of or claims[other] > 1
-            old, new = (name, other) if is_needed else (other, name)
-            clues.append(clue(name, f", while {other!r} has readings", old, new))
+            clues.append(clue(name, f", while {other!r} has readings", other))
         elif spare and not nearest:
-            more = f", while the readings of {listing(spare, 3)} have no forecast (put the right one for OLD)"
-            guess = clue(name, more, "OLD", name)
+            more = f", while the readings of {listing(spare, 3)} have no forecast"
+            guess = clue(name, f"{more} (put the right one for NEW)", "NEW")
+            if len(spare) == len(unheard) == 1:
+                guess = clue(name, more, spare[0])
             clues.append(guess._replace(rules=()) if clues else guess)
         elif name in overdue:
             clues.append(clue(name))
