@@ -25,9 +25,9 @@ class _Unit(NamedTuple):
 
 _UNITS = {
     "celsius": _Unit("temperature", Fraction(1), 0, "c ℃ centigrade"),
-    "fahrenheit": _Unit("temperature", Fraction(5, 9), 32, "f ℉"),
+    "fahrenheit": _Unit("temperature", Fraction(5, 9), 32, "f ℉ imperial"),
     "kelvin": _Unit("temperature", Fraction(1), 273.15, "k"),
-    "percent": _Unit("share", Fraction(1), 0, "% %rh %h rh% pct percentage"),
+    "percent": _Unit("share", Fraction(1), 0, "% %rh %rf %hr %h rh% pct percentage"),
     "ratio": _Unit("share", Fraction(100), 0, "fraction"),
     "pascals": _Unit("pressure", Fraction(1), 0, "pa pascal"),
     "hectopascals": _Unit("pressure", Fraction(100), 0, "hpa hectopascal mbar millibar millibars"),

@@ -150,8 +150,10 @@ class Vocabulary:
     ) -> tuple[str | None, list[str]]:
         """The unit in what stands around a variable's word, and what is left of each part."""
         unit = None
-        if before.strip() == "%":
-            before, asides = "", [*asides, "%"]
+        # A lone letter in front is more likely a probe's than a unit.
+        leading = before.strip()
+        if unit_named(leading) and self.fits(leading, variable) and not re.fullmatch(r"\w", leading):
+            before, asides = "", [*asides, leading]
         if (last := _LAST_WORD.search(after)) and self.fits(last[1], variable):
             unit, after = last[1], after[: last.start()]
         elif (first := _FIRST_WORD.match(after)) and self.fits(first[1], variable):

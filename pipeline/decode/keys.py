@@ -18,7 +18,7 @@ from pipeline.decode.native import UNITS, Record
 from pipeline.decode.outcome import UnusableError, abbreviate
 from pipeline.settings import ForecastSource, ReadingSource, Settings
 
-TIME_KEY = re.compile(r"(?i)time|time_?stamp|date_?time|ts|epoch")
+TIME_KEY = re.compile(r"(?i)time|time_?stamp|date_?time|ts|epoch|(?:measured|observed|recorded)_?at")
 UNIT_KEY = re.compile(r"(?i)(?:temp|temperature|humidity)?_?(?:units?|scale)|unit_of_measurement")
 _MOST_KEYS = 200
 _YEAR_2020 = 1_577_836_800_000
@@ -79,7 +79,7 @@ class KeyReader:
             self._settled.update(key for key in others if len(key) < 100)
         completed = record.copy()
         for variable in self._variables:
-            stated = [str(record[key])[:40] for key in units]
+            stated = [str(x.get(variable) if type(x) is dict else x)[:40] for x in map(record.get, units)]
             if variable in named and variable not in record and variable not in self._mapped:
                 completed[variable] = named[variable]
                 stated.append(named[UNITS][variable] or "")

@@ -116,11 +116,14 @@ def _rows_of(item: Any, finder: LayoutFinder, drop: Callable[..., None], depth: 
     for key, value in item.items():
         if type(value) is not dict:
             cells[key] = value
+        elif type(value.get("time")) is list:  # a table of columns, perhaps with its units beside it
+            units = item[f"{key}_units"] if type(item.get(f"{key}_units")) is dict else {}
+            cells[key] = [value | {f"{name}_unit": unit for name, unit in units.items()}]
         elif key == "quantiles":
             bands = {name: levels for name, levels in value.items() if type(levels) is dict}
             cells |= {f"{name}_q{level}": band for name in bands for level, band in bands[name].items()}
         else:
-            cells |= {f"{key}.{inner}": cell for inner, cell in value.items() if type(cell) not in _NESTED}
+            cells |= _flattened(key, value)
     fixed = {key: cell for key, cell in cells.items() if type(cell) is not list}
     lists = {key: cell for key, cell in cells.items() if type(cell) is list}
     values = [key for key in cells if finder.is_value(key) and cells[key] is not None]
@@ -143,6 +146,13 @@ def _rows_of(item: Any, finder: LayoutFinder, drop: Callable[..., None], depth: 
         for row, cell in zip(rows, column, strict=True):
             row[key] = cell
     return rows
+
+
+def _flattened(key: str, node: Any, depth: int = 0) -> Row:
+    if type(node) is not dict or depth == _DEEPEST:
+        return {} if type(node) in _NESTED else {key: node}
+    parts = (_flattened(f"{key}.{inner}", child, depth + 1) for inner, child in node.items())
+    return {path: cell for part in parts for path, cell in part.items()}
 
 
 def _column(rows: list[Row], key: str, null_is_due: bool) -> pl.Series:

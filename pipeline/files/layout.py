@@ -26,7 +26,7 @@ CHUNK_ROWS = 200_000
 CHUNK_BYTES = 16_000_000
 _HAS_OWN_GAPS = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
 """`export` tells no value from NaN, and Open-Meteo leaves cells empty beyond a model's range."""
-_UNIT_OF = re.compile(r"(.+?)(?:units?|scale|uom)")
+_UNIT_OF = re.compile(r"(.+?)(?:units?|unitcode|scale|uom)")
 _DAY = r"(\d{8}|\d+([./-])\d+\2\d+)$"
 _HOUR = r"([01]?\d|2[0-4])(:\d\d|00$|$)"
 _NOT_VALUES = {"", "fold", *INDEXES}
@@ -111,17 +111,21 @@ class LayoutFinder:
         header, keys = header._replace(headings=headings), list(map(key_of, headings))
         roles = find_roles(header, keys, options.kind, options.column)
         among = f"among {listing(list(filter(None, headings)), 8) or 'its headings'}"
+        # The flags are aimed, because the other side may use the same heading for something else.
+        column = f"--column {options.kind}s:"
+        if len(headings) == 1:
+            raise NoHeaderError("it has only one column; separate its cells by commas, semicolons or tabs")
         if "time" not in roles and "horizon" not in roles and not (options.lead and "issued" in roles):
-            raise NoHeaderError(f"found no time column {among}; name it with --column time=HEADING")
+            raise NoHeaderError(f"found no time column {among}; name it with {column}time=HEADING")
         values = self._values(header, keys, roles)
         if not any(column.suffix.level is None for column in values):
             first, *_ = names = list(options.settings.variables)
-            remedy = f"give --column {first}=HEADING, or --variable {first} if each heading is a sensor"
+            remedy = f"give {column}{first}=HEADING, or --variable {first} if each heading is a sensor"
             raise NoHeaderError(f"found no {' or '.join(names)} {among}; {remedy}")
         has_issue = "issued" in roles or options.issued or options.lead or {"time", "horizon"} <= roles.keys()
         is_forecast = options.kind == "forecast"
         if is_forecast and not has_issue and not (values := [x for x in values if x.suffix.lead]):
-            remedy = "give --column issued=HEADING, or for all rows --issued TIME or --lead DURATION"
+            remedy = f"give {column}issued=HEADING, or for all rows --issued TIME or --lead DURATION"
             raise InputError(f"found no time of issue {among}; {remedy}")
         if is_forecast and "quantile" in keys:
             raise InputError("it has a row for each quantile; give each a column, such as temperature_q0.1")
@@ -198,7 +202,8 @@ class LayoutFinder:
         values = []
         for label in self.labels.choose(list(labels.values()), has_sensor=has_sensor):
             column = column_of[label.text]
-            own_unit = stems.get(squash(split_suffix(label.text)[0]), shared.get(label.variable, unit))
+            stem = squash(split_suffix(label.text)[0].removesuffix(".value"))
+            own_unit = stems.get(stem, shared.get(label.variable, unit))
             if unit is not None and keys[column + 1 : column + 2] == [keys[unit]]:
                 own_unit = column + 1  # the heading may repeat after each column of values
             values.append(ValueColumn(column, label, label.suffix, unit_column=own_unit))

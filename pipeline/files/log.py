@@ -14,6 +14,7 @@ _EXAMPLES = 3
 _WHOLE_ROWS = (Reason.MALFORMED, Reason.BAD_TIME, Reason.NO_NAME, Reason.UNEQUAL_LISTS)
 _REMEDIES = dict.fromkeys((*_WHOLE_ROWS, Reason.NOT_A_NUMBER), "") | {
     Reason.UNEQUAL_LISTS: "give one value for each valid time",
+    Reason.CONFLICT: "the first value stands; to change a stored one, use `import --replace`",
     Reason.FUTURE: "check the logger's clock, --timezone and --date-order",
     Reason.OUT_OF_RANGE: "check the sensor and --unit, or widen the variable's range",
     Reason.EXPIRED: "raise `retention` to keep them",

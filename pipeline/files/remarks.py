@@ -6,9 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from pipeline.core.clock import format_time
 from pipeline.core.text import listing
 from pipeline.engine import Engine, Report
 from pipeline.files.roles import squash
@@ -26,6 +23,7 @@ _ADVICE: dict[Cause, str] = ADVICE | {
     "horizons": "in the settings, {setting}",
     "unit": "{flag}{apply}",
 }
+_CAUSES = "the sensors' names, the period or --window, --timezone, the variables and pairing.tolerance"
 
 
 def for_files(engine: Engine, diagnosis: Diagnosis) -> Diagnosis:
@@ -59,12 +57,11 @@ class PairCounts:
 def remark_on(engine: Engine, counts: PairCounts, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
     """What the diagnoses explain is left to them."""
     if (champion := engine.settings.champion) and champion not in engine.models:
-        yield (
-            f"nothing is compared: the champion is {champion!r}, and the models are {listing(engine.models)}"
-        )
+        models = listing(engine.models)
+        yield f"nothing is compared: the champion is {champion!r}, and the models are {models}"
     for role, names in (("model", engine.models), ("sensor", engine.sensors)):
         if twins := _look_alikes(names):
-            yield (f"the {role}s {listing(twins)} look alike, and are scored apart")
+            yield f"the {role}s {listing(twins)} look alike, and are scored apart"
     for model, paired in (counts.by_model or {name: Counter[str]() for name in engine.models}).items():
         unpaired = sorted(name for name, pairs in paired.items() if not pairs)
         explained = sum(
@@ -73,9 +70,9 @@ def remark_on(engine: Engine, counts: PairCounts, diagnoses: Sequence[Diagnosis]
         if explained and explained >= len(unpaired):
             continue
         if not any(paired.values()):
-            yield (f"no forecast of {model!r} has a reading to be scored by: {_cause(engine, model)}")
+            yield f"no forecast of {model!r} has a reading to be scored by: check {_CAUSES}"
         elif unpaired:
-            yield (f"no forecast of {model!r} for {listing(unpaired)} has a reading to be scored by")
+            yield f"no forecast of {model!r} for {listing(unpaired)} has a reading to be scored by"
 
 
 def _look_alikes(names: Iterable[str]) -> list[str]:
@@ -87,21 +84,3 @@ def _look_alikes(names: Iterable[str]) -> list[str]:
     for name in names:
         groups.setdefault((squash(name), *re.findall("[0-9]+", name)), []).append(name)
     return [name for group in groups.values() if len(group) > 1 for name in group]
-
-
-def _cause(engine: Engine, model: str) -> str:
-    forecast: set[str] = set()
-    spans = []
-    for pairs in engine.pairs(model):
-        forecast.update(pairs.sensor.texts[code] for code in np.unique(pairs.sensor.codes).tolist())
-        spans += [int(pairs.valid.min()), int(pairs.valid.max())]
-    read = [name for name in engine.sensors if len(engine.readings(name)[0])]
-    if not (shared := sorted(forecast.intersection(read))):
-        names = f"it is for {listing(sorted(forecast))}, and the readings are of {listing(read)}"
-        return f"{names}; give --alias OLD=NEW"
-    times = engine.readings(shared[0])[0]
-    return (
-        f"it covers {format_time(min(spans))} to {format_time(max(spans))}, and the readings of "
-        f"{shared[0]!r} {format_time(int(times.min()))} to {format_time(int(times.max()))}; "
-        "check the period or --window, --timezone, --date-order, the variables and pairing.tolerance"
-    )

@@ -15,8 +15,9 @@ Roles = dict[str, list[int]]
 
 _VALID = "validtime|validat|targettime"
 _STAMP = (
-    "time|timestamp|datetime|valid|ds|ts|dt|epoch|timehour|zeitstempel|zeit|uhrzeit|heure|hora|tijd|tid|aika|"
-    "czas|(obs|unix)time|(timestamp|datetime|dateandtime).+|time(ms|s|epoch)|dtiso|unix|(?!issue).+timestamp"
+    "time|timestamp|datetime|valid|ds|ts|dt|timehour|zeitstempel|zeit|uhrzeit|heure|hora|tijd|tid|aika|"
+    "czas|obstime|(timestamp|datetime|dateandtime).+|time(ms|s|epoch|unix)|dtiso|(?!issue).+timestamp|utc|gmt|"
+    "(unix|epoch)(time|ts|ms|s|seconds|epoch)?"
 )
 _DATE = "date|datum|fecha|messdatum|yyyymmdd"
 _EVENT = "lastchanged|lastupdated|createdat|recordedat|measuredat|observedat|forecasttime"
@@ -53,7 +54,7 @@ _ANY = re.compile("|".join([*ROLES.values(), *VALUE_OF_KIND.values(), *INDEXES, 
 _FORECAST_ROLES = ("issued", "model", "version", "member", "step", "horizon", "late")
 _TIME_PARTS = ("date", "year", "month", "day", "time", "minute", "second", "ampm")
 
-_WHOLE_STAMP = re.compile(r".{6,}[T _](?!00?:00(:00[.0]*)?$)\d\d?[:.h]\d\d|\d{9}|\d{5}[.,]\d|\d{8}T\d")
+WHOLE_STAMP = re.compile(r".{6,}[T _](?!00?:00(:00[.0]*)?$)\d\d?[:.h]\d\d|\d{9}|\d{5}[.,]\d|\d{8}T\d")
 """A date with a time of day other than a bare midnight, or a count of seconds or days."""
 _TIME_OF_DAY = re.compile(r"\d\d?:|\d\d\.\d\d\.\d\d$|.{1,7}$")
 _ABSOLUTE_STAMP = re.compile(r"1\d{9}((\d{3})*|\.\d+)$|.*\d:\d\d.*(Z|UTC|GMT|[+-]\d\d:?\d\d)$")
@@ -80,7 +81,8 @@ def squash(heading: str) -> str:
 
 def key_of(heading: str) -> str:
     """A heading without its unit or zone, as `ROLES` has it."""
-    return re.sub("^local|local$", "", squash(ZONE.sub("", BRACKETS.sub("", heading[:1000]))))
+    plain = BRACKETS.sub("", heading[:1000])
+    return re.sub("^local|local$", "", squash(ZONE.sub("", plain))) or squash(plain)
 
 
 def columns_named(name: str, headings: Sequence[str]) -> list[int]:
@@ -119,7 +121,7 @@ def find_roles(header: Header, keys: Sequence[str], kind: Kind, given: Mapping[s
     fill("unit", matching("measurement|name") if {"entityid", "domain"} <= set(keys) else [])
     fill("issued", matching(ROLES["issued"]))
     # A whole stamp beats a date and a time apart, and one that needs no zone beats a local one.
-    stamps = matching(_VALID) or sampled(f"{_STAMP}|{_DATE}", _WHOLE_STAMP)
+    stamps = matching(_VALID) or sampled(f"{_STAMP}|{_DATE}", WHOLE_STAMP)
     absolute = sampled(ROLES["time"] + f"|{_DATE}", _ABSOLUTE_STAMP)
     stamps.sort(key=lambda at: at not in absolute and not ZONE.search(header.headings[at]))
     fill("time", stamps if "date" not in roles else [])

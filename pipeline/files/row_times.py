@@ -1,6 +1,7 @@
 """The times of a file's rows, in UTC: its time columns, their zone and the order of day and month."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -18,11 +19,13 @@ from pipeline.core.zones import Zone
 from pipeline.files.layout import Chunk
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
+from pipeline.files.roles import WHOLE_STAMP
 from pipeline.files.times import SHORT_DATE, Stamps, settle_date_order
 from pipeline.files.zones import TELLS_OF_ZONE, UNCLEAR_ZONE, agreed_zone, passes, to_utc, zone_in
 
 _DATE_PATTERN = re.compile(r"(?i)(?<![a-z])(dd?|mm?|yy(?:yy)?)[./-](dd?|mm?)[./-](dd?|yy(?:yy)?)(?![a-z])")
 _NO_YEAR = r"^\s*(\d\d?)([./-])(\d\d?)\.?(\s+\d\d?:|\s*$)"
+_NEEDS_NO_ZONE = re.compile(r"(?i)utc|gmt|unix|epoch")
 _LEAD_UNITS = {"hour": HOUR, "minute": MINUTE, "day": DAY}
 
 
@@ -138,7 +141,11 @@ class TimeReader:
             return agreed_zone(stated | {"--timezone": options.timezone}, flag)
         if clues:
             raise InputError(f"its times carry no zone, though {quoted(clues[0])} tells of one; give {flag}")
-        name = options.settings.timezone
+        name, header = options.settings.timezone, layout.header
+        for at in layout.unused if name == "UTC" and role == "time" else ():
+            if _NEEDS_NO_ZONE.search(other := header.headings[at]) and header.is_mostly(at, WHOLE_STAMP):
+                remedy = f"give --column {shlex.quote(f'{options.kind}s:time={other}')}, or {flag}"
+                raise InputError(f"{quoted(heading)} has no zone, unlike {quoted(other)}; {remedy}")
         self._log.notes["zone"] = f"read times without a zone as {name}; --timezone sets another"
         return 0 if name == "UTC" else name
 

@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import re
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -22,6 +21,7 @@ from pipeline.files.json_rows import JSON_START, read_json
 from pipeline.files.layout import CHUNK_ROWS, Chunk, LayoutFinder
 from pipeline.files.log import FileLog
 from pipeline.files.roles import SAMPLE_ROWS, Header
+from pipeline.report.progress import tell
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,8 @@ Source = Path | FrameFile
 
 _HEAD_BYTES = 1_000_000
 # Too little of a table is words to tell one code page from another, so the others need --encoding.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
-# Western words have no such runs; other scripts and UTF-8 do, when they are read as Western.
-_GARBLED = re.compile(r"[^\0-\x7f]{3,12}|[ÂÃ][\xa0-\xbf]")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+_NOT_UTF_8 = {"UTF-16": "utf-16", "Windows-1252": "cp1252"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -117,11 +116,11 @@ def open_table(path: Source, encoding: str | None) -> Iterator[TableFile]:
             if head.startswith(b"PAR1"):
                 yield TableFile(file, "parquet")
                 return
-            if not (encoding := encoding or "utf-8" * head.isascii()):  # of ASCII, chardet would only guess
+            if not encoding:
                 found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_HEAD_BYTES)
-                encoding = found["encoding"] or "utf-8"
-                if encoding == "Windows-1252" and (run := _GARBLED.search(head.decode(encoding, "replace"))):
-                    raise InputError(f"{run[0]!r} in it looks garbled; give --encoding, such as cp1251")
+                encoding = _NOT_UTF_8.get(found["encoding"] or "", "utf-8")
+                if encoding == "cp1252":
+                    tell(f"{path}: read the text as Windows-1252; if it looks garbled, give --encoding")
             start = head.decode(encoding, "replace").lstrip("\ufeff").lstrip()
             if not start:
                 raise InputError("it is empty")

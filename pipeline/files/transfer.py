@@ -128,11 +128,10 @@ def _frames(loader: Loader, table: str, start: int, end: int) -> Iterator[pl.Dat
             yield from (pairs_frame(model, pairs, settings) for pairs in engine.pairs(model, start, end))
         return
     for batch in _stored(loader.history, table, start, end):
-        yield (
-            readings_frame(batch, settings)
-            if isinstance(batch, Readings)
-            else forecasts_frame(batch, settings)
-        )
+        if isinstance(batch, Readings):
+            yield readings_frame(batch, settings)
+        else:
+            yield forecasts_frame(batch, settings)
 
 
 def _stored(history: History, kind: str, start: int, end: int) -> Iterator[Readings | Forecasts]:

@@ -17,6 +17,8 @@ EARLIER = NOW - HOUR
         ({"Temp": 14, "RH": 59}, {T: 14, H: 59}),
         ({"tempf": 68, "hum": 59}, {T: 20, H: 59}),
         ({T: 68, H: 59, "unit": "°F"}, {T: 20, H: 59}),
+        ({T: 68, "units": "imperial"}, {T: 20}),
+        ({T: 68, H: 59, "units": {T: "F", H: "%"}}, {T: 20, H: 59}),
         ({T: 20, "unit": "10C"}, {T: 20}),
         ({T: 20, "temp_f": 99}, {T: 20}),
         ({"temp_avg": 9, "airTemp": 20}, {T: 20}),
@@ -42,6 +44,7 @@ def test_a_topic_or_a_mapped_key_may_state_the_unit():
     [
         ({"timestamp": EARLIER // 1000}, {}, EARLIER),
         ({"ts": EARLIER}, {}, EARLIER),
+        ({"measured_at": format_time(EARLIER)}, {}, EARLIER),
         ({"dateTime": format_time(EARLIER)}, {}, EARLIER),
         ({"timestamp": "2026-01-15 09:30"}, {"timezone": "Europe/Berlin"}, EARLIER),
         ({"datetime": "2026-01-15 03:30", "epoch": EARLIER}, {"timezone": "Europe/Berlin"}, EARLIER),

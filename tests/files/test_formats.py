@@ -99,14 +99,13 @@ def test_a_pipe(read, tmp_path):
 
 def test_text_that_starts_as_ascii_is_utf_8(read, monkeypatch):
     monkeypatch.setattr("pipeline.files.tables._HEAD_BYTES", len(HEAD) + 1)
-    monkeypatch.setattr("chardet.detect", lambda *_, **__: {"encoding": "Windows-1252"})
     assert read(PLAIN).values == VALUES
 
 
-def test_another_code_page_is_refused_until_it_is_named(read):
+def test_another_code_page_can_be_named_as_the_note_says(read, capsys):
     saved = PLAIN.replace("Küche", "Кухня").encode("cp1251")
-    with pytest.raises(InputError, match="--encoding"):
-        read(saved)
+    read(saved)
+    assert "give --encoding" in capsys.readouterr().err
     assert read(saved, encoding="cp1251").values[0][0] == "Кухня"
 
 
@@ -184,7 +183,7 @@ def test_forecast_messages(read):
         ("[" + '{"a":' * 100_000, "nested too deeply"),
         (PLAIN + f'5" pipe,{ONE},1,2\n' * 3, 'stray " in line 4'),
         (PLAIN + f'"open,{ONE},1,2\na,{ONE},1,2\n', 'stray " in line 4'),
-        (PLAIN.encode("utf-8-sig") + b"\xfc,,1,\n", "--encoding"),
+        (PLAIN.encode("utf-16") + b"\0\xd8,\0", "--encoding"),
         (HEAD + "a,yesterday,1,2\n", "line 2: 'yesterday' is not a time"),
         ("x" * 5_000_000, "a line is over"),
     ],

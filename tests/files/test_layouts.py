@@ -103,7 +103,7 @@ def test_layouts(read, layout):
     ("text", "remedy"),
     [
         (f"time,temperature\n{AT},1", "--sensor NAME"),
-        (f"sensor,when,temperature\na,{AT},1", "--column time="),
+        (f"sensor,when,temperature\na,{AT},1", "--column readings:time="),
         (f"sensor,time,in_temp,out_temp\na,{AT},1,2", "--column temperature="),
         (f"sensor,time,temperature,temperature\na,{AT},1,2", "--column temperature="),
         (f"sensor,time,value\na,{AT},1", "--variable"),

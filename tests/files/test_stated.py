@@ -7,9 +7,6 @@ import shlex
 import pytest
 
 from pipeline.core.errors import InputError
-from pipeline.core.facts import NO_VALUE
-from pipeline.files.frames import readings_frame
-from pipeline.settings import Settings
 
 AT, LATER = "2026-01-15T09:00:00Z", "2026-01-15T10:00:00Z"
 PST = "Date-Time (Pacific Standard Time),Temp\n2026-01-15 01:00,20"
@@ -20,6 +17,18 @@ SHAPES = {
         "obsTimeLocal,obsTimeUtc,temp\n2026-01-15 04:00,2026-01-15 09:00,20",
         {},
     ),
+    "a column called UTC": ("local_time,utc,temp\n2026-01-15 04:00,2026-01-15 09:00,20", {}),
+    "a Unix time beside local parts": ("Date,Time,unix_ts,temp\n2026-01-15,04:00,1768467600,20", {}),
+    "an object of columns with its units beside it": (
+        '{"utc_offset_seconds": 3600, "hourly_units": {"temperature_2m": "°F"}, '
+        '"hourly": {"time": ["2026-01-15T10:00"], "temperature_2m": [68]}}',
+        {},
+    ),
+    "a value and its unit two objects down": (
+        json.dumps({"properties": {"timestamp": AT, "temperature": {"unitCode": "degF", "value": 68}}}),
+        {},
+    ),
+    "a unit before the variable": (json.dumps({"time": AT, "imperial": {"tempAvg": 68}}), {}),
     "a whole stamp beside its parts": (f"date,time,timestamp,temp\n2026-01-15,10:00,{AT},20", {}),
     "a whole date beside an hour": ("date,hour,temp\n2026-01-15 09:00:00,3,20", {}),
     "parts beside the time of storing": (f"date,time,created_at,temp\n2026-01-15,9:00,{LATER},20", {}),
@@ -124,6 +133,25 @@ def test_two_statements_that_disagree_are_named(read, text, flags, both, choice)
 )
 def test_the_sensor_flag_holds_for_a_file_of_one_sensor(read, text, sensors):
     assert [value[0] for value in read(text, sensor="loft").values] == sensors
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "local_date_time,aifstime_utc,temp\n20260115200000,20260115090000,20",
+        "wann,temp\n2026-01-15 09:00,20",
+    ],
+)
+def test_the_flag_for_a_time_column_works_and_spares_the_other_side(read, text):
+    with pytest.raises(InputError, match="--column readings:time=") as raised:
+        read(text, sensor="a")
+    flag = re.search(r"--column ([\w:=]+)", str(raised.value))[1].replace("HEADING", "wann")
+    assert read(text, sensor="a", column=flag).values == [("a", AT, "temperature", 20)]
+
+
+def test_a_table_parted_by_spaces_is_told_what_would_do(read):
+    with pytest.raises(InputError, match="only one column; separate"):
+        read("YY MM DD hh ATMP\n2026 01 15 09 20.0")
 
 
 def test_the_sensor_flag_needs_a_choice_among_probes(read):
@@ -287,9 +315,3 @@ def test_a_history_holds_its_values_unless_the_settings_pair_otherwise(scores, t
     (settings := tmp_path / "settings.yml").write_text("pairing: {method: previous, tolerance: 1h}")
     assert scores(*files) == {("a", "temperature"): (1, 1)}
     assert scores(*files, "-c", settings) == {("a", "temperature"): (1, 0)}
-
-
-def test_unavailable_survives_an_export(read):
-    batch = read(f"sensor,time,temp\na,{AT},unavailable").batches[0]
-    again = read(readings_frame(batch, Settings()).write_csv())
-    assert (again.batches[0].values[0].tolist(), again.dropped) == ([NO_VALUE], "")

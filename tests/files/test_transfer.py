@@ -11,7 +11,7 @@ import pytest
 from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, DAY, END, HOUR, format_time, wall_time
 from pipeline.core.errors import InputError, MonitorError
-from pipeline.core.facts import Forecast, Reading
+from pipeline.core.facts import NO_VALUE, Forecast, Reading
 from pipeline.files import writer
 from pipeline.loader import Loader, open_history
 from pipeline.report.rows import Rows
@@ -170,6 +170,33 @@ def test_nothing_is_stored_on_a_dry_run_or_if_a_later_file_is_bad(cli, tmp_path)
     with pytest.raises(InputError, match=r"bad\.csv: .*--date-order"):
         cli("import", "--readings", good, bad, *data)
     assert cli("export", "readings", *data).stdout == "sensor,time,temperature,humidity\n"
+
+
+def test_replace_tells_how_many_values_changed(cli, tmp_path):
+    def load(values, *flags):
+        rows = [f"a,{format_time(START + hour * HOUR)},{value}" for hour, value in enumerate(values)]
+        (file := tmp_path / "readings.csv").write_text("\n".join(["sensor,time,temperature", *rows]))
+        result = cli("import", "--readings", file, "--data-dir", tmp_path / "data", *flags)
+        table = cli("export", "readings", "--data-dir", tmp_path / "data").stdout
+        return result.output, [float(row["temperature"]) for row in csv.DictReader(io.StringIO(table))]
+
+    load([1, 2, 3])
+    for flags, words in [((), "import --replace"), (("--replace", "--dry-run"), "2 stored values would")]:
+        told, values = load([1, 8, 9], *flags)
+        assert (words in told, values) == (True, [1, 2, 3])
+    told, values = load([1, 8, 9, 4], "--replace")
+    assert ("2 stored values changed" in told, values) == (True, [1, 8, 9, 4])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_unavailable_survives_export_and_import(cli, tmp_path, suffix):
+    rows = [f"sensor.a_temperature,{x},{format_time(START + at)}" for at, x in enumerate([1, "unavailable"])]
+    (history := tmp_path / "history.csv").write_text("\n".join(["entity_id,state,last_changed", *rows]))
+    cli("import", "--readings", history, "--data-dir", tmp_path / "first")
+    cli("export", "readings", file := tmp_path / f"out.{suffix}", "--data-dir", tmp_path / "first")
+    cli("import", "--readings", file, "--data-dir", tmp_path / "second")
+    table = cli("export", "readings", "--data-dir", tmp_path / "second").stdout
+    assert [float(row["temperature"]) for row in csv.DictReader(io.StringIO(table))] == [1, NO_VALUE]
 
 
 def test_old_data_needs_the_event_clock_or_a_longer_retention(cli, tmp_path):
