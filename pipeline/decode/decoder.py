@@ -35,9 +35,8 @@ class Decoder:
         """What devices said of themselves, such as their units and probes. Keep it across restarts."""
         self._readings = [SourceReader(source, settings, self.memory) for source in settings.readings]
         self._forecasts = [SourceReader(source, settings, self.memory) for source in settings.forecasts]
-        self.filters = fewest_filters(
-            x for reader in self._readings + self._forecasts for x in reader.filters
-        )
+        self._readers = self._readings + self._forecasts
+        self.filters = fewest_filters(x for reader in self._readers for x in reader.filters)
         """To subscribe to."""
         self._share = settings.share
         self._longest_topic = 4 * settings.limits.name_length + 256
@@ -66,7 +65,7 @@ class Decoder:
         return decoded
 
     def has_source(self, topic: str) -> bool:
-        return any(reader.route(topic) for reader in self._readings + self._forecasts)
+        return any(reader.route(topic) for reader in self._readers)
 
     def pairing_for(self, topics: Iterable[str]) -> Pairing | None:
         """The pairing of the first readings source that any of a sensor's topics belongs to."""
@@ -78,17 +77,14 @@ class Decoder:
 
     def _find_routes(self, topic: str) -> tuple[Kind, Routes]:
         """Where sources of both kinds match, the more exact pattern wins."""
-        kinds = [
-            routes for readers in (self._readings, self._forecasts) if (routes := _first(readers, topic))
+        readings, forecasts = _first(self._readings, topic), _first(self._forecasts, topic)
+        is_forecast = _exactness(forecasts, topic) > _exactness(readings, topic)
+        # If the topic names another monitor's sensor, the payload is not even parsed.
+        return "forecast" if is_forecast else "reading", [
+            (reader, route)
+            for reader, route in (forecasts if is_forecast else readings)
+            if not route.ignored and (not route.sensor or self._share.has(route.sensor))
         ]
-        if not kinds:
-            return "reading", []
-        routes = kinds[0] if len(kinds) == 1 else max(kinds, key=lambda found: _exactness(found[0][0], topic))
-        return routes[0][0].kind, [(reader, route) for reader, route in routes if self._is_wanted(route)]
-
-    def _is_wanted(self, route: Route) -> bool:
-        """If the topic names another monitor's sensor, the payload is not even parsed."""
-        return not route.ignored and (not route.sensor or self._share.has(route.sensor))
 
 
 def _first(readers: list[SourceReader], topic: str) -> Routes:
@@ -104,5 +100,7 @@ def _first(readers: list[SourceReader], topic: str) -> Routes:
     return [entry for entry in routes if entry[0].source.topic == chosen] if chosen else routes[:1]
 
 
-def _exactness(reader: SourceReader, topic: str) -> int:
-    return max((x.fixed_levels for x in reader.patterns if x.match(topic) is not None), default=0)
+def _exactness(routes: Routes, topic: str) -> int:
+    if not routes:
+        return -1
+    return max((x.fixed_levels for x in routes[0][0].patterns if x.match(topic) is not None), default=0)

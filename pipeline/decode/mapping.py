@@ -4,14 +4,11 @@ What lies outside the records is looked up once a message, so the work stays pro
 """
 
 from collections.abc import Iterable
-from datetime import UTC
 from typing import Any
 
 from msgspec import UNSET
 
-from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
-from pipeline.core.timestamps import parse_time
 from pipeline.decode.keys import KeyReader
 from pipeline.decode.names import Namer
 from pipeline.decode.native import PROBE, SENSOR, UNITS, ZONE, Record
@@ -23,8 +20,6 @@ from pipeline.decode.presets.context import Context, Memory, Preset
 from pipeline.decode.rows import gather_forecasts
 from pipeline.settings import ForecastSource, Settings
 from pipeline.settings.sources import Source
-
-_YEAR_2001 = 978_307_200_000
 
 
 class FieldMapper:
@@ -92,23 +87,19 @@ class FieldMapper:
         for namer in self.namers:
             items = namer.name(items, document, captures, decoded)
         records = [record for _, _, record in items]
-        if self._unit_keys or self._preset.starts_in_1970:
-            for record in records:
-                self._complete(record)
+        for record in records if self._unit_keys else ():
+            if stated := {name: record[key] for name, key in self._unit_keys if key in record}:
+                record[UNITS] = record.get(UNITS, {}) | stated
         if self._is_forecast:
-            return gather_forecasts(records, self._variables, self._limits.quantiles, decoded)
+            return gather_forecasts(records, self._variables, self._limits.quantiles)
         return records
 
     def _items(self, document: Any, variable: str | None) -> Iterable[tuple[str | int, Any]]:
         if self._each and (found := bounded_records(self._each.each(document), self._limits)):
             return found
-        is_column = self._is_forecast and variable and document and type(document) is list
-        if (
-            type(document) is list
-            and not self._is_positional
-            and not (is_column and type(document[0]) is not dict)
-        ):
-            return enumerate(document)
+        if type(document) is list and not self._is_positional:
+            is_column = self._is_forecast and variable and document and type(document[0]) is not dict
+            return [("", document)] if is_column else enumerate(document)
         return [("", document)]
 
     def _record(self, item: Any, variable: str | None, received: int) -> Record:
@@ -127,11 +118,3 @@ class FieldMapper:
                     if value is not None:
                         break
         return record
-
-    def _complete(self, record: Record) -> None:
-        if stated := {name: record[key] for name, key in self._unit_keys if key in record}:
-            record[UNITS] = record.get(UNITS, {}) | stated
-        if self._preset.starts_in_1970:
-            time = parse_time(record.get("time"), UTC, BEGINNING)
-            if time is not None and time < _YEAR_2001:
-                record["time"] = None

@@ -35,8 +35,9 @@ class Namer:
     def needs_only(self, captures: dict[str, str]) -> bool:
         return self._placeholders.keys() <= captures.keys()
 
-    def from_topic(self, captures: dict[str, str]) -> str | None:
-        return self._fill(captures) if self._template else captures.get(self.key)
+    def from_topic(self, captures: dict[str, str]) -> str:
+        name = self._fill(captures) or captures.get(self.key)
+        return parse_name(name, self.key, self._longest) if name else ""
 
     def name(
         self, items: list[Item], document: Any, captures: dict[str, str], decoded: Decoded
@@ -50,17 +51,11 @@ class Namer:
         for item in items:
             record = item[2]
             try:
-                if self._placeholders:
-                    inner = {
-                        x: y
-                        for x, path in self._placeholders.items()
-                        if (y := path.first(item[1])) is not UNSET
-                    }
-                    name = self._fill(outer | {"key": item[0]} | inner | captures)
-                elif several:
+                if several:
                     name = f"{self._template}/{parse_name(record.get(key), key, self._longest)}"
                 elif self._template:
-                    name = self._template
+                    inner = {name: path.first(item[1]) for name, path in self._placeholders.items()}
+                    name = self._fill(captures, inner, {"key": item[0]}, outer)
                 elif key in captures and (self._capture_wins or record.get(key) is None):
                     name = captures[key]
                 else:
@@ -72,9 +67,9 @@ class Namer:
                 named.append(item)
         return named
 
-    def _fill(self, parts: dict[str, Any]) -> str:
+    def _fill(self, *scopes: dict[str, Any]) -> str:
         def part(found: re.Match[str]) -> str:
-            value = parts[found[1]]
-            return parse_name(None if value is UNSET else value, found[0], self._longest)
+            values = (scope.get(found[1], UNSET) for scope in scopes)
+            return parse_name(next((x for x in values if x is not UNSET), None), found[0], self._longest)
 
-        return _PLACEHOLDER.sub(part, self._template)
+        return _PLACEHOLDER.sub(part, self._template) if self._placeholders else self._template

@@ -4,6 +4,7 @@ A fact has a value, names that are text, and times in the years 1 to 9999. A for
 equally long and not empty, it has valid times or a step, and its levels lie strictly between 0 and 1.
 """
 
+from datetime import tzinfo
 from itertools import compress
 from math import isfinite
 from typing import Any
@@ -33,28 +34,26 @@ SENSOR = 3
 """The sensor's name, from a readings preset. A device's own key `sensor` may well be one of its settings."""
 
 _NO_VALUE_STATES = ("unavailable", "unknown")
+_YEAR_2001 = 978_307_200_000
 
 
 class NativeReader:
     def __init__(
-        self, source: Source, settings: Settings, usual_units: dict[str, str], is_padded: bool
+        self, source: Source, settings: Settings, units: dict[str, str], is_padded: bool, starts_in_1970: bool
     ) -> None:
-        self._is_padded = is_padded
+        self._is_padded, self._starts_in_1970 = is_padded, starts_in_1970
         self._settings = settings
         self._variables = tuple(settings.variables)
         self._longest_name = settings.limits.name_length
         self._zone = ZoneInfo(source.timezone or settings.timezone)
         self._time_format = source.time_format
         self._aliases = source.aliases or {}
-        self._units = usual_units | (source.units or {})
+        self._units = units | (source.units or {})
         self._step = int(getattr(source, "step", None) or 0)
 
     def sensor_name(self, value: object) -> str:
         name = parse_name(value, "sensor", self._longest_name)
         return self._aliases.get(name, name)
-
-    def model_name(self, value: object) -> str:
-        return parse_name(value, "model", self._longest_name)
 
     def reading(self, record: Record, sensor: str, _model: str, received: int, decoded: Decoded) -> None:
         """Add a record's reading. `sensor` is a checked name from the topic, or empty."""
@@ -80,6 +79,8 @@ class NativeReader:
         time = stamp = record.get("time")
         if stamp is not None and (time := parse_time(stamp, self._zone, received, self._time_format)) is None:
             raise UnusableError(Reason.BAD_TIME, f"time is {abbreviate(stamp)}", len(values))
+        if self._starts_in_1970 and time is not None and time < _YEAR_2001:
+            time = None
         return decoded.facts.append(Reading(sensor or self.sensor_name(record.get("sensor")), time, values))
 
     def forecast(self, record: Record, sensor: str, model: str, received: int, decoded: Decoded) -> None:
@@ -97,7 +98,7 @@ class NativeReader:
             return self._require_variable(record)
 
         sensor = sensor or self.sensor_name(record.get("sensor"))
-        model = model or self.model_name(record.get("model"))
+        model = model or parse_name(record.get("model"), "model", self._longest_name)
         zone = record.get(ZONE, self._zone)
         issued = stamp = record.get("issued")
         if stamp is not None and (issued := parse_time(stamp, zone, received, self._time_format)) is None:
@@ -107,16 +108,13 @@ class NativeReader:
             raise UnusableError(Reason.BAD_TIME, f"step is {abbreviate(written)}", _count(by_length))
         if not step and stamps is None and not (step := int(self._settings.model(model).step or 0)):
             raise UnusableError(Reason.BAD_TIME, "neither a step nor valid times", _count(by_length))
-        version = record.get("version")
-        version = "" if version in (None, "") else self._version(version, decoded)
+        version = self._version(record.get("version"), decoded)
 
         for values in by_length.values():
             fact = Forecast(model, sensor, issued, values, step, None, None, version)
             if record.get("quantiles") is not None:
                 fact.quantiles = self._quantiles(record, values, decoded) or None
-            if stamps is None or _set_times(
-                fact, stamps, parse_times(stamps, zone, self._time_format), decoded
-            ):
+            if stamps is None or self._set_times(fact, stamps, zone, decoded):
                 decoded.facts.append(fact)
         return None
 
@@ -127,11 +125,10 @@ class NativeReader:
     def _column(
         self, values: Any, length: int | None, variable: str, record: Record, decoded: Decoded
     ) -> list[Any] | None:
-        if type(values) is not list:
-            if values is None:
-                decoded.drop(Reason.NOT_A_NUMBER, f"{variable} is null")
-                return None
-            values = [values]
+        if values is None:
+            decoded.drop(Reason.NOT_A_NUMBER, f"{variable} is null")
+            return None
+        values = values if type(values) is list else [values]
         if not values:
             decoded.drop(Reason.NO_VALUE, f"{variable} is an empty list")
             return None
@@ -158,9 +155,18 @@ class NativeReader:
             return None
         return [None if number is None else change(number) for number in numbers] if change else numbers
 
+    def _set_times(self, fact: Forecast, stamps: list[Any], zone: tzinfo, decoded: Decoded) -> bool:
+        times: list[Any] = parse_times(stamps, zone, self._time_format)
+        fact.times = times
+        if None not in times:
+            return True
+        detail = f"time has {abbreviate(stamps[times.index(None)])}"
+        decoded.drop(Reason.BAD_TIME, detail, times.count(None) * len(fact.values))
+        return keep_points(fact, [time is not None for time in times])
+
     def _version(self, value: object, decoded: Decoded) -> str:
         try:
-            return parse_name(value, "version", self._longest_name)
+            return "" if value in (None, "") else parse_name(value, "version", self._longest_name)
         except UnusableError as error:
             decoded.drop(*error.args)
             return ""
@@ -168,7 +174,7 @@ class NativeReader:
     def _quantiles(self, record: Record, values: Columns, decoded: Decoded) -> Quantiles:
         quantiles: Quantiles = {}
         given = record["quantiles"]
-        if type(given) is not dict or (given and not any(variable in given for variable in self._variables)):
+        if type(given) is not dict or (given and given.keys().isdisjoint(self._variables)):
             decoded.drop(Reason.BAD_QUANTILE, "quantiles are not listed by variable")
             return quantiles
         for variable in self._variables:
@@ -179,6 +185,9 @@ class NativeReader:
             if type(by_level) is not dict:
                 decoded.drop(Reason.BAD_QUANTILE, f"the quantiles of {variable} are {abbreviate(by_level)}")
                 continue
+            if len(by_level) > (most := self._settings.limits.quantiles):
+                decoded.drop(Reason.TOO_MANY_QUANTILES, f"over {most} levels", len(by_level) * len(points))
+                continue
             for written, column in by_level.items():
                 level = round(parse_number(written) or 0.0, 6)
                 if not 0 < level < 1:
@@ -186,20 +195,6 @@ class NativeReader:
                 elif numbers := self._column(column, len(points), variable, record, decoded):
                     quantiles.setdefault(variable, {}).setdefault(level, numbers)
         return quantiles
-
-
-def limit_quantiles(decoded: Decoded, most: int) -> None:
-    """Limit a message's quantile levels. A forecast that would exceed `most` loses only its quantiles."""
-    levels: set[float] = set()
-    for fact in decoded.facts:
-        if type(fact) is Forecast and fact.quantiles:
-            wider = levels.union(*fact.quantiles.values())
-            if len(wider) <= most:
-                levels = wider
-            else:
-                count = sum(len(column) for band in fact.quantiles.values() for column in band.values())
-                decoded.drop(Reason.TOO_MANY_QUANTILES, f"{len(wider)} levels", count)
-                fact.quantiles = None
 
 
 def keep_points(fact: Forecast, keep: list[bool]) -> bool:
@@ -215,15 +210,6 @@ def keep_points(fact: Forecast, keep: list[bool]) -> bool:
     for band in (fact.quantiles or {}).values():
         band.update({level: cut(column) for level, column in band.items()})
     return True
-
-
-def _set_times(fact: Forecast, stamps: list[Any], times: list[Any], decoded: Decoded) -> bool:
-    fact.times = times
-    if None not in times:
-        return True
-    detail = f"time has {abbreviate(stamps[times.index(None)])}"
-    decoded.drop(Reason.BAD_TIME, detail, times.count(None) * len(fact.values))
-    return keep_points(fact, [time is not None for time in times])
 
 
 def _count(by_length: dict[int, Columns]) -> int:

@@ -38,6 +38,4 @@ def abbreviate(value: object) -> str:
         return repr(value[:40])
     if isinstance(value, list | dict):
         return "a list" if isinstance(value, list) else "an object"
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge number"
-    return "null" if value is None else str(value).lower()
+    return "null" if value is None else str(value)[:40].lower()

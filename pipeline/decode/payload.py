@@ -26,9 +26,8 @@ def parse_payload(payload: bytes, limits: Limits) -> Any:
     >>> [parse_payload(payload, Limits()) for payload in (b"[1, NaN, 1e999]", b"21.5", b"offline", b"")]
     [[1, nan, inf], 21.5, 'offline', '']
     """
-    size = len(payload)
-    if size > limits.payload_bytes:
-        raise UnusableError(Reason.TOO_LARGE, f"{size} bytes")
+    if len(payload) > limits.payload_bytes:
+        raise UnusableError(Reason.TOO_LARGE, f"{len(payload)} bytes")
     if payload.count(b"{") + payload.count(b"[") > limits.nesting and _depth(payload) > limits.nesting:
         raise UnusableError(Reason.TOO_DEEP, f"over {limits.nesting} levels")
     try:

@@ -9,7 +9,7 @@ from pipeline.core.drops import Reason
 from pipeline.core.facts import Forecast, Kind
 from pipeline.decode.keys import KeyReader, leaves
 from pipeline.decode.mapping import FieldMapper
-from pipeline.decode.native import NativeReader, Record, keep_points, limit_quantiles
+from pipeline.decode.native import NativeReader, Record, keep_points
 from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 from pipeline.decode.payload import bounded_records, parse_payload
 from pipeline.decode.plain import PlainReader
@@ -45,7 +45,7 @@ class SourceReader:
         self._keys = KeyReader(source, settings, self.kind)
         self._mapper = FieldMapper(source, preset, self._keys, settings, memory)
         units = preset.units | self._keys.units_in_paths
-        self._native = NativeReader(source, settings, units, preset.is_weather_service)
+        self._native = NativeReader(source, settings, units, preset.is_weather_service, preset.starts_in_1970)
         self._plain = PlainReader(source, settings, self.kind)
         self._may_be_plain = not (units or source.units) and settings.limits.nesting > 1
         self._read_keys = (*settings.variables, *source.KEYS)
@@ -88,7 +88,7 @@ class SourceReader:
         try:
             names = {namer.key: namer.from_topic(captures) for namer in self._mapper.namers}
             sensor = self._native.sensor_name(names["sensor"]) if names["sensor"] else ""
-            model = self._native.model_name(names["model"]) if names.get("model") else ""
+            model = names.get("model", "")
         except UnusableError:
             return Route(topic, captures)  # the mapper meets the same fault, and counts it for each message
         is_named = bool(sensor and (model or self.kind == "reading"))
@@ -120,8 +120,6 @@ class SourceReader:
                     decoded.drop(Reason.MALFORMED, f"{abbreviate(record)} in place of an object")
             except Exception as error:
                 self._count(error, decoded)
-        if self.kind == "forecast":
-            limit_quantiles(decoded, self._limits.quantiles)
         if type(document) is dict and route.shape != (shape := hash(tuple(document))):
             route.shape, route.passed_over = shape, self._passed_over(document, records)
         return None

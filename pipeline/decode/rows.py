@@ -1,19 +1,17 @@
 """Forecasts that come as a row for each point, gathered into native records."""
 
+from itertools import chain, islice
 from typing import Any
 
 from msgspec import UNSET
 
-from pipeline.core.drops import Reason
 from pipeline.decode.native import UNITS, Record
-from pipeline.decode.outcome import Decoded, abbreviate
+from pipeline.decode.outcome import abbreviate
 
 _HEADING = ("model", "sensor", "issued", "step", "version")
 
 
-def gather_forecasts(
-    records: list[Record], variables: tuple[str, ...], most_levels: int, decoded: Decoded
-) -> list[Record]:
+def gather_forecasts(records: list[Record], variables: tuple[str, ...], most_levels: int) -> list[Record]:
     """Join the rows of each forecast. A record that already holds lists passes as it is."""
     forecasts = []
     pointwise = (*variables, "time")
@@ -33,24 +31,15 @@ def gather_forecasts(
             column = [row.get(key, UNSET) for row in rows]
             if column.count(UNSET) < len(column):
                 forecast[key] = column
+        if any(row.get("quantiles") for row in rows):
+            forecast["quantiles"] = {name: _columns_by_level(rows, name, most_levels) for name in variables}
         if not forecast.keys().isdisjoint(variables):
-            forecast["quantiles"] = _gather_quantiles(rows, variables, most_levels, decoded)
             forecasts.append(forecast)
     return forecasts
 
 
-def _gather_quantiles(
-    rows: list[Record], variables: tuple[str, ...], most_levels: int, decoded: Decoded
-) -> dict[str, dict[Any, list[Any]]] | None:
-    quantiles: dict[str, dict[Any, list[Any]]] = {}
-    for index, row in enumerate(rows):
-        for variable in variables if row.get("quantiles") else ():
-            for level, value in row["quantiles"].get(variable, {}).items():
-                band = quantiles.setdefault(variable, {})
-                if level not in band:
-                    if len(band) >= most_levels:
-                        decoded.drop(Reason.TOO_MANY_QUANTILES, f"over {most_levels} levels")
-                        return None
-                    band[level] = [UNSET] * len(rows)
-                band[level][index] = value
-    return quantiles or None
+def _columns_by_level(rows: list[Record], variable: str, most_levels: int) -> dict[Any, list[Any]]:
+    """One level over the limit is enough for the reader to refuse them, and bounds the work."""
+    bands = [(row.get("quantiles") or {}).get(variable, {}) for row in rows]
+    levels = islice(dict.fromkeys(chain.from_iterable(bands)), most_levels + 1)
+    return {level: [band.get(level, UNSET) for band in bands] for level in levels}

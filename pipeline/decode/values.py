@@ -3,18 +3,12 @@
 import math
 from typing import Any
 
-from msgspec import UNSET, Struct, convert
+from msgspec import UNSET, convert
 
 from pipeline.core.drops import Reason
 from pipeline.decode.outcome import Decoded, UnusableError, abbreviate
 
 _LONGEST_NUMBER = 400
-
-
-class _Floats(Struct, array_like=True, gc=False):
-    """msgspec works out a struct's type once, but a bare list[float] at every call."""
-
-    items: list[float]
 
 
 def parse_number(value: object) -> float | None:
@@ -38,7 +32,7 @@ def parse_number(value: object) -> float | None:
 def parse_numbers(values: list[Any], variable: str, decoded: Decoded) -> list[Any] | None:
     """A forecast's values. A null or text is NaN, which is due; UNSET is None, which is no point at all."""
     try:
-        return convert((values,), _Floats).items
+        return convert(values, list[float])
     except ValueError:
         numbers = [math.nan if value is None else parse_number(value) for value in values]
     bad = [index for index, number in enumerate(numbers) if number is None and values[index] is not UNSET]

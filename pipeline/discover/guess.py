@@ -81,10 +81,10 @@ class Guesser:
             yield {"format": "esphome"}
         elif found and prefix in self._statestreams:
             yield {"format": "home-assistant", "topic": f"{prefix}/#"}
+        elif "/" in prefix:
+            yield {"format": "esphome", "topic": f"{prefix.rpartition('/')[0]}/#"}
         elif found:
-            yield {"format": "esphome"} | (
-                {"topic": f"{prefix.rpartition('/')[0]}/#"} if "/" in prefix else {}
-            )
+            yield {"format": "esphome"}
         for name, preset in presets.items():
             if any(mark in payload for mark in preset.marks):
                 yield from ({"format": name, "topic": moved} for moved in moved_topics(name, topic))
@@ -97,15 +97,11 @@ class Guesser:
         found = leaves(document) if type(document) is dict else [("", "value", document)]
         for path, key, value in islice(found, _MOST_LEAVES):
             if (meaning := self._meaning(topic, path, key)) and parse_number(value) is not None:
-                source, variable = (
-                    places.setdefault(meaning.place, {"fields": {}, "units": {}}),
-                    meaning.variable,
-                )
+                source = places.setdefault(meaning.place, {"fields": {}, "units": {}})
                 unit = self.stated_units.get(topic, {}).get(path) or meaning.unit or ""
-                if source["fields"].setdefault(variable, path) == path and self._vocabulary.fits(
-                    unit, variable
-                ):
-                    source["units"][variable] = unit_named(unit) or unit
+                is_first = source["fields"].setdefault(meaning.variable, path) == path
+                if is_first and self._vocabulary.fits(unit, meaning.variable):
+                    source["units"][meaning.variable] = unit_named(unit) or unit
             elif TIME_KEY.fullmatch(key) and (parse_time(value, UTC, 0) or 0) > 10**12:
                 shared.setdefault("time", path)
             elif UNIT_KEY.fullmatch(key) and self._vocabulary.fits(str(value)[:40], "temperature"):

@@ -56,7 +56,7 @@ class Recording:
 def listen(settings: Settings, topic_filter: str, seconds: float) -> Recording:
     """Ctrl-C ends the wait early."""
     recording = Recording()
-    refusals: list[Any] = []
+    answers: list[Any] = []
 
     def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
         payload = bytes(message.payload[: settings.limits.payload_bytes + 1])
@@ -64,18 +64,16 @@ def listen(settings: Settings, topic_filter: str, seconds: float) -> Recording:
 
     client = _connect(settings)
     client.on_message = on_message
-    client.on_subscribe = lambda _client, _data, _id, codes, _properties: refusals.extend(
-        code for code in codes if code.is_failure
-    )
+    client.on_subscribe = lambda _client, _data, _id, codes, _properties: answers.extend(codes)
     client.subscribe(topic_filter)
     deadline = time.monotonic() + seconds
     with suppress(KeyboardInterrupt):
-        while (left := deadline - time.monotonic()) > 0 and not refusals:
+        while (left := deadline - time.monotonic()) > 0 and not any(code.is_failure for code in answers):
             if client.loop(min(left, 1)) != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 raise MonitorError(f"lost the connection to {settings.mqtt.address}")
     client.disconnect()
-    if refusals:
-        raise MonitorError(f"the broker refused {topic_filter} ({refusals[0]}); narrow it with --topic")
+    if answers and answers[0].is_failure:
+        raise MonitorError(f"the broker refused {topic_filter} ({answers[0]}); narrow it with --topic")
     return recording
 
 

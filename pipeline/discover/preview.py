@@ -30,11 +30,7 @@ class Preview:
 
     def as_json(self) -> dict[str, Any]:
         usual = {"readings": self.readings, "forecasts": self.forecasts, "dropped": list(self.dropped)}
-        return usual | {
-            key: items
-            for key in ("unavailable", "passed_over", "corrected_by")
-            if (items := getattr(self, key))
-        }
+        return usual | {key: items for key, items in vars(self).items() if items and key not in usual}
 
     def lines(self) -> list[str]:
         """In words. They hold the user's text, so escape them on output."""
@@ -72,11 +68,9 @@ def _preview_readings(
     facts: list[Reading], settings: Settings, wall: int, oldest: int, preview: Preview
 ) -> None:
     stamped = [replace(fact, time=wall) if fact.time is None else fact for fact in facts]
-    receipt = screen(Readings.of(stamped, settings.variables), settings, wall, oldest)
-    preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     for fact in facts:
         preview.unavailable += [f"{x} of {fact.sensor}" for x, y in fact.values.items() if y == NO_VALUE]
-    for part in _corrected(receipt.batch, settings, preview):
+    for part in _admitted(Readings.of(stamped, settings.variables), settings, wall, oldest, preview):
         if (is_outside := out_of_range(part.values, settings)).any():
             preview.dropped.setdefault(Reason.OUT_OF_RANGE, "")
         columns = np.where(is_outside, np.nan, part.values).T.tolist()
@@ -91,10 +85,8 @@ def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int
     # Without an issue time, what is past depends on when the document comes, so every point is listed.
     issued = min(wall, min(fact.times or [LATEST]) - 1) if fact.issued is None else fact.issued
     batch = Forecasts.of([replace(fact, issued=issued)], settings.variables)
-    receipt = screen(batch, settings, wall, oldest)
-    preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     version = {"version": fact.version} if fact.version else {}
-    for part in _corrected(receipt.kept(), settings, preview):
+    for part in _admitted(batch, settings, wall, oldest, preview):
         if points := _points(part.with_values(part.values), settings):
             heading = {
                 "model": part.model.texts[0],
@@ -104,9 +96,12 @@ def _preview_forecast(fact: Forecast, settings: Settings, wall: int, oldest: int
             preview.forecasts.append(heading | version | {"points": points})
 
 
-def _corrected(batch: Batch, settings: Settings, preview: Preview) -> list[Batch]:
+def _admitted(batch: Batch, settings: Settings, wall: int, oldest: int, preview: Preview) -> list[Batch]:
+    """Screened and corrected, with a part for each name."""
+    receipt = screen(batch, settings, wall, oldest)
+    preview.dropped = dict.fromkeys(receipt.dropped, "") | preview.dropped
     corrections: Corrections = Corrections(settings.corrections, settings.units)
-    parts = corrections.apply(batch)
+    parts = corrections.apply(receipt.batch)
     preview.corrected_by = sorted({*preview.corrected_by, *corrections.matched})
     return parts
 

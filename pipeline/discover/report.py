@@ -1,9 +1,9 @@
 """For each topic heard: what the settings read from it, or which source would."""
 
+import json
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-import msgspec
 import yaml
 
 from pipeline.core.clock import HOUR, MINUTE
@@ -51,7 +51,7 @@ class BrokerReport:
         self._memory: Memory = {}
         self._own = Decoder(settings, self._memory)
         self._guesser = Guesser(settings, recording)
-        self._decoder = lru_cache(maxsize=256)(self._new_decoder)
+        self._decoder = lru_cache(256)(lambda tree: decoder_for(settings, json.loads(tree), self._memory))
         self._sensors: set[str] = set()
         self._kinds_read: set[Kind] = set()
         self._matches: list[Match] = []
@@ -62,11 +62,11 @@ class BrokerReport:
             self._matches.clear()
             self.topics = [self._examine(name, recording.topics[name]) for name in discovery_first]
             presets = dict.fromkeys(
-                msgspec.json.encode(match.source)
+                json.dumps({"readings": [match.source]})
                 for match in self._matches
                 if match.kind == "reading" and "format" in match.source
             )
-            self._adopted = [self._decoder("reading", source) for source in list(presets)[:_MOST_PRESETS]]
+            self._adopted = list(map(self._decoder, list(presets)[:_MOST_PRESETS]))
         self.topics.sort(key=lambda topic: topic.topic)
         self.suggestion = suggest(self._matches, self._kinds_read, settings, self._memory)
 
@@ -101,11 +101,15 @@ class BrokerReport:
         return bool(results) and not any(decoded.facts or decoded.drops for decoded in results)
 
     def _try(self, kind: Kind, source: Source, name: str, topic: Topic) -> list[str]:
+        def read(**more: str) -> tuple[Decoded, Message]:
+            return _best(self._decoder(json.dumps({f"{kind}s": [source | more]})), name, topic)
+
         try:
-            decoded, message = _best(self._decoder(kind, msgspec.json.encode(source)), name, topic)
+            decoded, message = read()
         except InputError:  # a topic that cannot be written as a pattern
             return []
-        if "format" in source and "units" not in source and _wants_unit(decoded):
+        wants_unit = not decoded.facts and any(drop.reason is Reason.WRONG_UNIT for drop in decoded.drops)
+        if wants_unit and "format" in source and "units" not in source:
             fahrenheit = source | {"topic": name, "units": {"temperature": "fahrenheit"}}
             notes = self._try(kind, fahrenheit, name, topic)
             return notes and [*notes, "it states no unit, and seems too hot for Celsius; check `units`"]
@@ -113,18 +117,15 @@ class BrokerReport:
         needs_future = kind == "forecast" and source.get("format", "pandas") == "pandas"
         if not decoded.facts or (needs_future and not _looks_ahead(decoded, message)):
             return []
-        skew = _skew(decoded, message)
+        skew, zone = _skew(decoded, message), ""
         if skew and self._settings.timezone == "UTC":
-            zone = _ODD_ZONES.get(skew / HOUR, f"Etc/GMT{-skew // HOUR:+d}")
-            again, _ = _best(
-                self._decoder(kind, msgspec.json.encode(source | {"timezone": zone})), name, topic
-            )
-            if not _skew(again, message):
-                self._matches.append(Match(kind, source, zone, name, message, again.facts))
-                advice = f"{zone} fits its clock today; write your own zone, to follow summer time"
-                return [*self._describe(again, message, 0), advice]
-        self._matches.append(Match(kind, source, "", name, message, decoded.facts))
+            fitting = _ODD_ZONES.get(skew / HOUR, f"Etc/GMT{-skew // HOUR:+d}")
+            if (again := read(timezone=fitting)[0]).facts and not _skew(again, message):
+                decoded, skew, zone = again, 0, fitting
+        self._matches.append(Match(kind, source, zone, name, message, decoded.facts))
         notes = self._describe(decoded, message, skew)
+        if zone:
+            notes.append(f"{zone} fits its clock today; write your own zone, to follow summer time")
         if kind == "forecast" and "sensor" in source:
             notes.append("set its `sensor` to the one that it is scored against")
         return notes
@@ -141,18 +142,11 @@ class BrokerReport:
             notes.append(f"its clock is {skew / HOUR:+g} h from this one; set the source's timezone")
         return notes
 
-    def _new_decoder(self, kind: Kind, source: bytes) -> Decoder:
-        return decoder_for(self._settings, kind, msgspec.json.decode(source), self._memory)
-
 
 def _best(decoder: Decoder, name: str, topic: Topic) -> tuple[Decoded, Message]:
     """The latest message that gives facts, or else drops, or else anything."""
     results = [(decoder.decode(name, message.payload, message.received), message) for message in topic.latest]
     return max(reversed(results), key=lambda result: (bool(result[0].facts), bool(result[0].drops)))
-
-
-def _wants_unit(decoded: Decoded) -> bool:
-    return not decoded.facts and any(drop.reason is Reason.WRONG_UNIT for drop in decoded.drops)
 
 
 def _skew(decoded: Decoded, message: Message) -> int:

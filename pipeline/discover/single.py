@@ -15,14 +15,12 @@ _NATIVE_TOPICS = {"reading": "sensors/{sensor}", "forecast": "forecasts/{model}/
 UNNAMED = "unnamed"
 
 
-def decoder_for(
-    settings: Settings, kind: str, source: dict[str, Any], memory: Memory | None = None
-) -> Decoder:
-    """A decoder with this one source in place of the settings' own."""
+def decoder_for(settings: Settings, tree: dict[str, Any], memory: Memory | None = None) -> Decoder:
+    """A decoder with the tree's `readings` and `forecasts` in place of the settings' own."""
     try:
-        if kind == "reading":
-            return Decoder(replace(settings, readings=[ReadingSource(**source)], forecasts=[]), memory)
-        return Decoder(replace(settings, readings=[], forecasts=[ForecastSource(**source)]), memory)
+        readings = [ReadingSource(**source) for source in tree.get("readings", ())]
+        forecasts = [ForecastSource(**source) for source in tree.get("forecasts", ())]
+        return Decoder(replace(settings, readings=readings, forecasts=forecasts), memory)
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -32,20 +30,19 @@ def decode_as(
 ) -> Decoded:
     """Read a message in a format, also on a topic that is not that format's usual one."""
 
-    def attempt(**more: str) -> Decoded:
-        return decoder_for(settings, kind, source | more).decode(topic, payload, received, with_past=True)
+    def decoder(**more: str) -> Decoder:
+        return decoder_for(settings, {f"{kind}s": [source | more]})
 
     usual = {"topic": _NATIVE_TOPICS[kind]} if source["format"] == "native" else {}
-    if decoder_for(settings, kind, source | usual).has_source(topic):
-        return attempt(**usual)
-    for moved in moved_topics(source["format"], topic) if kind == "reading" and not usual else ():
-        if decoder_for(settings, kind, source | {"topic": moved}).has_source(topic):
-            return attempt(topic=moved)
+    moved = moved_topics(source["format"], topic) if kind == "reading" and not usual else ()
+    for place in (usual, *({"topic": pattern} for pattern in moved)):
+        if (candidate := decoder(**place)).has_source(topic):
+            return candidate.decode(topic, payload, received, with_past=True)
     # Settings would have to name what neither this topic nor the payload does.
     names = [{}, {"sensor": UNNAMED}]
     names += [{"model": UNNAMED}, {"sensor": UNNAMED, "model": UNNAMED}] if kind == "forecast" else []
     for name in names:
-        decoded = attempt(topic="{anywhere...}", **name)
+        decoded = decoder(topic="{anywhere...}", **name).decode(topic, payload, received, with_past=True)
         if decoded.facts or all(drop.reason != Reason.NO_NAME for drop in decoded.drops):
             break
     # A device's other topics, such as its last will, are not meant for us.

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from pipeline.core.facts import Fact, Kind
-from pipeline.decode import Decoder
 from pipeline.decode.presets.context import Memory
 from pipeline.discover.guess import Source
 from pipeline.discover.listen import Message
-from pipeline.settings import ForecastSource, ReadingSource, Settings
+from pipeline.discover.single import decoder_for
+from pipeline.settings import Settings
 from pipeline.settings.topics import Pattern
 
 
@@ -40,14 +40,7 @@ def suggest(matches: list[Match], in_use: set[Kind], settings: Settings, memory:
             tree[key] = [{"topic": getattr(default, key)[0].topic}] * keeps_default + _sources(own)
             # The first match wins, so an exact topic goes before a pattern.
             tree[key].sort(key=lambda source: not set("{#").isdisjoint(source.get("topic", "#")))
-    decoder = Decoder(
-        msgspec.structs.replace(
-            settings,
-            readings=[ReadingSource(**source) for source in tree.get("readings", ())],
-            forecasts=[ForecastSource(**source) for source in tree.get("forecasts", ())],
-        ),
-        memory,
-    )
+    decoder = decoder_for(settings, tree, memory)
     for match in matches:
         if match.source.get("topic") == match.topic and "format" not in match.source:
             continue  # it stands first and has a zone of its own

@@ -206,14 +206,17 @@ def test_quantiles_that_have_no_forecast_or_no_variable_are_reported():
         assert (decoded.facts[0].quantiles, dropped(decoded)) == (None, {"bad_quantile": 1})
 
 
-def test_the_limit_on_levels_is_for_the_whole_message():
-    payload = [
-        {"step": 1, "temperature": 1, "quantiles": {"temperature": {level: 1}}}
-        for level in (0.1, 0.2, 0.3, 0.1)
+@pytest.mark.parametrize("mapped", [{}, {"each": "rows"}])
+def test_a_forecast_with_too_many_levels_loses_only_its_own_quantiles(mapped):
+    bands = {"few": {0.1: 1, 0.9: 3}, "many": {0.1: 1, 0.5: 2, 0.7: 2, 0.9: 3}}
+    rows = [
+        {"model": model, "step": 1, "temperature": 2, "quantiles": {"temperature": band}}
+        for model, band in bands.items()
     ]
-    decoded = decoder(limits={"quantiles": 2})("forecasts/m/s", payload)
-    assert [bool(fact.quantiles) for fact in decoded.facts] == [True, True, False, True]
-    assert dropped(decoded) == {"too_many_quantiles": 1}
+    decode = decoder(limits={"quantiles": 2}, forecasts=[{"topic": "f/{sensor}", **mapped}])
+    decoded = decode("f/s", {"rows": rows} if mapped else rows)
+    assert [fact.quantiles for fact in decoded.facts] == [{"temperature": {0.1: [1], 0.9: [3]}}, None]
+    assert list(dropped(decoded)) == ["too_many_quantiles"]
 
 
 @pytest.mark.parametrize("utc", ["2025-10-26T00:30:00Z", "2025-10-26T01:30:00Z"])

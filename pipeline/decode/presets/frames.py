@@ -18,16 +18,13 @@ _NOT_MODELS = {*TIME_COLUMNS, "unique_id", "cutoff", "y", "index", "level_0", "h
 _BAND = re.compile(r"(.+?)(?:(-lo-|-hi-|-q-|_ql)(\d+(?:\.\d+)?)|-median)")
 # What NeuralForecast adds with return_params.
 _PARAMETER = re.compile(r"(.+)-(?:loc|scale|df|logits|total_count|log_mu|(?:mu|std|lambda|probs|weight)-\d+)")
-# As a Unix time this is 1973, so a smaller index counts rows.
-_LAST_ROW_NUMBER = 10**8
+# As a Unix time it would be before 1973.
+_ROW_NUMBER = re.compile(r"-\d+|\d{1,8}")
 
 
 def pandas(document: Any, context: Context) -> Iterator[Record]:
     for row in _rows(document, context.variable or "value"):
-        index = row.get("index")
-        if type(index) is str and len(index) < 9 and index.isdecimal():
-            index = int(index)
-        if type(index) is int and index < _LAST_ROW_NUMBER:
+        if _ROW_NUMBER.fullmatch(str(row.get("index"))):
             del row["index"]
         yield row
 
