@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint chaos bench
+.PHONY: demo test test-lowest lint chaos bench bench-full
 
 demo: .venv/with-demo
 	@$(BIN)/forecast-monitor demo
@@ -29,6 +29,9 @@ chaos: .venv/with-dev
 	CHAOS=long $(BIN)/pytest -s tests/chaos
 
 bench: .venv/with-dev
+	$(BIN)/python -m benchmarks --small
+
+bench-full: .venv/with-dev
 	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:

@@ -1,12 +1,15 @@
 """Instruments: processor time and memory of other processes (Linux), a fast publisher, and result tables."""
 
 import socket
+import sys
 import time
 from statistics import median
 
 import psutil
 
 from tests.support.oracle import assert_same, expected_rows
+
+IS_SMALL = "--small" in sys.argv
 
 
 def cpu_seconds(process):

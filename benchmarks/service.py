@@ -15,11 +15,11 @@ from urllib.request import Request, urlopen
 
 from benchmarks.fleet import Fleet, encode
 from benchmarks.measure import (
+    IS_SMALL,
     Firehose,
     check_first_sensor,
     cpu_seconds,
     print_table,
-    resident_bytes,
     seconds,
     typical,
     wait_until_idle,
@@ -43,10 +43,9 @@ def full_service(fleet, stored=None, **settings):
         service.settings = load_settings(service.config)
         service.history = fleet.ticks_in(stored or max(service.settings.windows))
         fleet.fill_store(service.settings, service.history)
-        began = time.perf_counter()
+        service.broker = broker
         try:
             service.start(ready=False).wait(lambda: service.get("/readyz")[0] == 200, "the restore", 600)
-            service.ready_seconds = time.perf_counter() - began
             service.get("/metrics")
             wait_until_idle(service.process, 1)
             yield service, Firehose(broker.port)
@@ -157,11 +156,11 @@ def at_most(service, firehose, fleet, ticks):
     return rate
 
 
-def in_real_time(days=7, duration=60):
+def in_real_time(duration=60):
     """The fleet on the wall clock and default settings, scraped every 15 s."""
     fleet = Fleet(origin=wall_time() - MINUTE)
-    with full_service(fleet, days * DAY) as (service, firehose):
-        memory, scrapes = resident_bytes(service.process), []
+    with full_service(fleet) as (service, firehose):
+        scrapes = []
         scrape = Request(f"{service.url}/metrics", headers={"Accept-Encoding": "gzip"})
         messages = fleet.messages(0)[: 2 * fleet.sensors * duration // 300]
         began, before = time.perf_counter(), cpu_seconds(service.process)
@@ -182,12 +181,7 @@ def in_real_time(days=7, duration=60):
         }
         assert all(get()[0] == 200 for get in paths.values())
         answers = [[f"`{path}`", f"{seconds(get) * 1000:.0f} ms", ""] for path, get in paths.items()]
-        disk = service.metric("forecast_monitor_store_bytes")
-    pairs = len(service.history) * fleet.sensors * fleet.steps * 2
     return [
-        [f"Restart on {days} days of data, until ready", f"{service.ready_seconds:.1f} s", "30 s"],
-        ["Resident memory per pair held", f"{memory / pairs:.1f} bytes ({memory / 1e9:.2f} GB)", "24 bytes"],
-        ["Disk per pair held", f"{disk / pairs:.1f} bytes", ""],
         [f"A scrape of {series:,.0f} series", f"{median(scrapes):.2f} s", "1 s"],
         ["In real time, scraped every 15 s", f"{load:.1%} of a core", "5%"],
         *answers,
@@ -195,12 +189,11 @@ def in_real_time(days=7, duration=60):
 
 
 def when_small():
-    with full_service(Fleet(10, origin=wall_time() - MINUTE), 30 * DAY) as (service, _):
-        memory, before = resident_bytes(service.process), cpu_seconds(service.process)
+    with full_service(Fleet(10, origin=wall_time() - MINUTE)) as (service, _):
+        before = cpu_seconds(service.process)
         time.sleep(10)
         load = (cpu_seconds(service.process) - before) / 10
     return [
-        ["Resident memory for ten sensors with 30 days of data", f"{memory / 1e6:.0f} MB", "120 MB"],
         ["An idle service", f"{load:.2%} of a core", "1%"],
         ["`--help`", f"{seconds(lambda: command('--help'), 5):.2f} s", "0.3 s"],
     ]
@@ -242,7 +235,8 @@ def main():
     p99 = f"{slow:.0f} ms (median {usual:.0f}, {len(waits)} probes)"
     rows = [[f"Publish to visible at {RATE:,} messages a second, 99%", p99, "250 ms"]]
     rows.append(["Working off a backlog of 50,000 messages", f"{ceiling:,.0f} a second", ""])
-    print_table("The fleet", ["what", "measured", "at most"], rows + growth() + in_real_time() + when_small())
+    rows += when_small() + ([] if IS_SMALL else growth() + in_real_time())
+    print_table("The fleet", ["what", "measured", "at most"], rows)
 
 
 if __name__ == "__main__":

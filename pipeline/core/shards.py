@@ -20,7 +20,7 @@ class TableKey(NamedTuple):
 
 
 class SensorIndex:
-    """A sensor keeps its number for as long as the process runs."""
+    """A sensor keeps its number for as long as this index is used."""
 
     def __init__(self, numbers: Iterable[tuple[str, int]] = ()) -> None:
         self.numbers = dict(numbers)

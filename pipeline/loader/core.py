@@ -138,6 +138,12 @@ class Loader:
         finally:
             self.engine.history_changed(BEGINNING, cutoff)
 
+    def free_sensor_numbers(self) -> None:
+        """Start a new engine once many sensors have aged out, since each number takes room in the old one."""
+        if self.history.deleted_sensors > len(self.history.sensors.numbers) // 4:
+            self.flush()
+            self._open()
+
     def fill_caches(self, *, whole: bool = False) -> None:
         """So that the next start is quick, or with `whole` any report. It also lets go of what is stale."""
         self._follow_clock()

@@ -19,6 +19,7 @@ from pipeline.loader import Loader
 from pipeline.service.analyst import Analyst
 from pipeline.service.disk import DiskWriter
 from pipeline.service.jobs import JobQueue
+from pipeline.service.tuning import return_free_memory
 
 log = logging.getLogger(__name__)
 
@@ -132,6 +133,7 @@ class EngineThread:
             raise
         except Exception:
             log.exception("the scores could not be worked out")
+        return_free_memory()
 
     def _now(self) -> int:
         now = self._loader.now
@@ -167,6 +169,9 @@ class EngineThread:
             self._trim_at = now + _TRIM_SECONDS
             if self._loader.trim():
                 self._trim_at = now
+            elif not self._jobs.has_paused_job:  # which would go on with the old engine
+                self._loader.free_sensor_numbers()
+                self._load()
         if now >= self._flush_at or self._loaded_bytes - self._flushed_bytes > _FLUSH_BYTES:
             self._loader.flush()
             self._flushed_bytes, self._flush_at = self._loaded_bytes, now + _FLUSH_SECONDS

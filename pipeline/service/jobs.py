@@ -9,6 +9,7 @@ import time
 from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from inspect import GEN_SUSPENDED, getgeneratorstate
 from typing import Any, TypeVar
 
 from pipeline.core.work import Work
@@ -41,6 +42,11 @@ class JobQueue:
             for _, future in queue.copy():
                 with suppress(InvalidStateError):
                     future.set_exception(error)
+
+    @property
+    def has_paused_job(self) -> bool:
+        jobs = self._urgent.copy() + self._others.copy()
+        return any(getgeneratorstate(work) == GEN_SUSPENDED for work, _ in jobs)
 
     def wake(self) -> None:
         """Ends the wait in `run_next`."""

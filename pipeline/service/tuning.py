@@ -7,6 +7,7 @@ import sys
 
 # From glibc's malloc.h.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune_process() -> None:
@@ -14,10 +15,15 @@ def tune_process() -> None:
     sys.setswitchinterval(0.001)
     # Facts hold no cycles, and a burst makes tens of thousands that are soon gone.
     gc.set_threshold(20_000)
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         # Otherwise what one thread frees is of no use to another, and goes back to the kernel only to
         # be asked for again with the next query.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_ARENA_MAX, 1)
-        mallopt(_MMAP_THRESHOLD, 30 << 20)
-        mallopt(_TRIM_THRESHOLD, 256 << 20)
+        _GLIBC.mallopt(_ARENA_MAX, 1)
+        _GLIBC.mallopt(_MMAP_THRESHOLD, 30 << 20)
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
+def return_free_memory() -> None:
+    """Otherwise the process would stay as large as its largest query or backlog made it."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

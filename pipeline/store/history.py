@@ -44,6 +44,8 @@ class History:
         """Filing many batches together costs far less than filing each."""
         self._kept_until = dict(database.rows("SELECT number, kept_until FROM sensors"))
         """By sensor: a time after which it has no fact. It moves a day at a time."""
+        self.deleted_sensors = 0
+        """Those of which nothing is left. Their numbers are free once the history is opened again."""
         self._moved: set[int] = set()
         self._heard_buckets: set[int] = set()
 
@@ -154,7 +156,9 @@ class History:
             empty = "SELECT id FROM tables WHERE NOT EXISTS (SELECT 1 FROM chunks WHERE table_id = tables.id)"
             connection.execute(f"DELETE FROM fingerprints WHERE table_id IN ({empty})")
             connection.execute(f"DELETE FROM tables WHERE id IN ({empty})")
-            self._kept_until = {number: time for number, time in self._kept_until.items() if time >= cutoff}
+            kept = {number: time for number, time in self._kept_until.items() if time >= cutoff}
+            self.deleted_sensors += len(self._kept_until) - len(kept)
+            self._kept_until = kept
 
         self.flush() if any(has_more) else self.flush(delete_what_describes_it)
         return any(has_more)

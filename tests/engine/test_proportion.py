@@ -38,7 +38,7 @@ def test_a_point_far_ahead_does_not_make_each_passing_day_rescore_the_windows(en
         Accumulator, "add", lambda self, cell, *rest: (folded.append(len(cell)), add(self, cell, *rest))
     )
     engine.set_active_period(NOW - 30 * DAY)
-    engine.reports(NOW)
+    engine.reports(NOW + STEP)
     assert 0 < sum(folded) < points_of(engine).count() / 10
 
 

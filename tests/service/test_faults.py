@@ -2,14 +2,17 @@
 
 import signal
 import socket
+import sqlite3
+import subprocess
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
 from pipeline.core.clock import DAY, MINUTE, wall_time
 from pipeline.core.facts import Forecast, Reading
 from tests.support.faults import (
+    DROPPED,
     MESSAGES,
     ShiftedClock,
     flood,
@@ -19,7 +22,7 @@ from tests.support.faults import (
     stored_temperatures,
 )
 from tests.support.machine import wait_for
-from tests.support.service import message
+from tests.support.service import COMMAND, message
 from tests.support.weather import history
 
 FULL = (503, "cannot write to the data folder (disk full?); messages are not acknowledged\n")
@@ -162,3 +165,34 @@ def test_sigterm_is_clean_while_the_broker_does_not_answer(new_service):
         with wait_for(mute.accept)[0]:
             assert service.stop() == 0
     assert service.log.read_text().endswith("stopped\n")
+
+
+def test_a_message_that_makes_the_engine_fail_is_counted_and_stops_no_start(broker, service):
+    failing = rigged(
+        "from pipeline.engine import Engine\n"
+        "add = Engine.add_readings\n"
+        "Engine.add_readings = lambda *given: 1 / 0 if 'poison' in given[1].sensor.texts else add(*given)"
+    )
+    facts = history(ticks=10)
+    service.start(program=failing)
+    flood(broker, map(message, [*facts[:5], Reading("poison", wall_time(), {"temperature": 1}), *facts[5:]]))
+    service.wait_for_messages(len(facts) + 1)
+    assert service.metric(DROPPED, reason="set_aside") == 1
+    service.stop(signal.SIGKILL)
+    service.start(program=failing).assert_scores(facts)
+
+
+def test_an_export_whose_reader_pauses_lets_the_log_be_reused(broker, service):
+    service.start()
+    flood(broker, map(message, facts := history(ticks=200)))
+    service.wait_for_messages(len(facts))
+    arguments = [*COMMAND, "export", "pairs", "-c", service.config]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as export:
+        assert export.stdout.readline().startswith(b"model,")
+        flood(broker, [("sensors/later", {"temperature": 20, "time": wall_time()})])
+        service.wait_for_messages(len(facts) + 1)
+        with closing(sqlite3.connect(service.data_dir / "monitor.db")) as database:
+            is_blocked, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        assert (is_blocked, export.poll()) == (0, None)
+        export.stdout.read()
+    assert export.returncode == 0

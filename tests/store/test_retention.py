@@ -61,8 +61,11 @@ def test_a_sensor_of_which_nothing_is_left_is_forgotten(tmp_path, clock):
         facts = live(loader, clock, 7, ["attic"])
         assert loader.store.database.rows("SELECT sensor FROM topics") == [("attic",)]
         assert count(loader, "sensors") == 1
-    with opened(tmp_path, clock, **SHORT) as loader:
+        loader.free_sensor_numbers()
         facts += live(loader, clock, 2, ["attic", "shed"])
+        assert loader.history.sensors.numbers == {"attic": 0, "shed": 1}
+        assert_scores(loader, facts)
+    with opened(tmp_path, clock, **SHORT) as loader:
         assert (loader.engine.sensors, readings(loader, "shed")) == (["attic", "shed"], 48)
         assert_scores(loader, facts)
 
