@@ -1,4 +1,4 @@
-"""Folders of format 1. The two fixtures stand for what users have on disk: never make them anew."""
+"""Folders of each format. The fixtures stand for what users have on disk: never make them anew."""
 
 import shutil
 import sqlite3
@@ -11,7 +11,7 @@ import pytest
 from msgspec import json
 
 from pipeline.core.clock import DAY, MINUTE
-from pipeline.core.facts import Fact
+from pipeline.core.facts import Fact, Forecast
 from pipeline.settings import Pairing
 from tests.support.faults import rigged
 from tests.support.service import command
@@ -112,3 +112,18 @@ def test_export_and_backup_leave_it_in_its_format(folder, tmp_path_factory):
         command("export", "forecasts", "--data-dir", folder).stdout.splitlines()
     )
     assert old.count("\n") > 100
+
+
+def test_format_2_opens_whole(tmp_path):
+    """It holds the same facts, and two late forecasts. The newest are still in the inbox."""
+    shutil.copyfile(Path(__file__).with_name("format_2.db"), tmp_path / "monitor.db")
+    values = {"temperature": [20.5, 21.0, 21.5]}
+    late = [
+        Forecast(
+            "behind", "attic", issued, values, 5 * MINUTE, version="2.0", late_before=issued + 6 * MINUTE
+        )
+        for issued in (NOW - 40 * MINUTE, NOW - 15 * MINUTE)
+    ]
+    with opened(tmp_path, NOW, readings=READINGS) as loader:
+        assert_scores(loader, FACTS + late, {"cellar": Pairing(method="mean")})
+        assert [one.version for one in loader.engine.deployments("behind")] == ["2.0"]
