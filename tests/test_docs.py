@@ -3,11 +3,15 @@
 import doctest
 import re
 import subprocess
+from functools import partial
 
 import pytest
+import yaml
 
+from pipeline.core.clock import MINUTE, wall_time
 from pipeline.engine import SCORE_NAMES
 from pipeline.settings import Limits, Model, Settings, Variable, load_settings
+from tests.support.faults import flood
 from tests.support.machine import ROOT, program
 from tests.support.service import command
 
@@ -58,9 +62,34 @@ def test_help_cuts_no_summary_short(monkeypatch):
     assert "..." not in command("--help").stdout.partition("Commands:")[2]
 
 
-def test_the_readmes_messages_give_a_score_on_any_day(broker, service):
-    lines = re.search(r"```sh\n(mosquitto_pub.*?)```", PAGES[0].read_text(), re.DOTALL)[1]
+def publishing_steps(text, broker):
+    """For each block of `mosquitto_pub` commands, a function that runs it."""
     publish = f"{program('mosquitto_pub')} -h 127.0.0.1 -p {broker.port}"
+    return [
+        partial(subprocess.run, ["sh", "-ec", lines.replace("mosquitto_pub", publish)], check=True)
+        for lines in re.findall(r"```sh\n(mosquitto_pub.*?)```", text, re.DOTALL)
+    ]
+
+
+def test_the_readmes_messages_give_a_score_on_any_day(broker, service):
+    (publish,) = publishing_steps(PAGES[0].read_text(), broker)
     service.start()
-    subprocess.run(["sh", "-ec", lines.replace("mosquitto_pub", publish)], check=True)
+    publish()
     service.wait(lambda: service.metric("forecast_pairs", variable="temperature", window="24h"))
+
+
+def test_the_walk_through_gives_a_score_and_a_condition_and_takes_both_back(broker, service):
+    forecast, break_it = publishing_steps(page("walkthrough.md"), broker)
+    settings, _, correction = re.findall(r"```yaml\n(.*?)```", page("walkthrough.md"), re.DOTALL)
+    service.configure(readings=yaml.safe_load(settings)["readings"])
+    service.start()
+    reading = {"temperature": 21.4, "last_seen": wall_time() - MINUTE}
+    flood(broker, [("zigbee2mqtt/attic", reading)])
+    forecast()
+    service.wait(lambda: service.metric("forecast_pairs", model="trial"))
+    break_it()
+    service.wait(lambda: service.metric("forecast_condition", condition="nonfinite", model="trial"))
+    service.stop()
+    service.config.write_text(service.config.read_text() + correction)
+    scrape = service.start().get("/metrics")[1]
+    assert ('sensor="attic"' in scrape, "trial" in scrape) == (True, False)
