@@ -63,6 +63,8 @@ def firings(all_series):
     """The days that were watched, and how often each (severity, alert) started to fire."""
     files = [RULES / f"{group}.yml" for group in GROUPS]
     names = set(re.findall(r"forecast_[\w.+]+", "".join(file.read_text() for file in files)))
+    # These feed only the merged scores, which no alert reads, and would take most of promtool's time.
+    names = {name for name in names if not name.startswith("forecast_fleet_horizon_")}
     is_used = re.compile(f"({'|'.join(names)})[{{ ]").match
     samples = defaultdict(dict)
     for tick, lines in enumerate(scrapes(facts_of(all_series))):
@@ -101,7 +103,7 @@ def firings(all_series):
 
 
 def cases(small):
-    """Four weeks of each, since promtool is slow. The small form is one week of Central Park."""
+    """Four weeks of each, since it is slow. The small form is one week of Central Park."""
     length = WEEK if small else 4 * WEEK
     yield "Central Park", [one.between(UNSEEN_FROM, UNSEEN_FROM + length) for one in central_park()]
     if small:

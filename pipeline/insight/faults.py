@@ -51,8 +51,8 @@ class SensorHistory(HourlyHistory[_Rules, str]):
         rules, switches = self._rules(), []
         for hour, figures in enumerate(self.hourly[day][first_hour:], day * HOURS + first_hour):
             switches += self._step(rules, figures, (hour + 1) * HOUR)
-        # A day is judged from the rules' state alone, so earlier hours can be read again if they are needed.
-        self.hourly = {other: hourly for other, hourly in self.hourly.items() if other >= day - 1}
+        # The rules' state is all that later days need. A late reading has its own day read again.
+        self.hourly = {other: hourly for other, hourly in self.hourly.items() if other >= day}
         return rules, switches
 
     def _rules(self) -> _Rules:
