@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import yaml
@@ -168,6 +170,20 @@ def test_the_readings_keep_their_name_even_if_every_model_has_another(name):
         return engine
 
     assert mend(world) == [{"sensor": name, "of": "forecasts", "rename": "attic"}]
+
+
+def test_a_trial_beside_a_sensor_without_forecasts_can_be_excluded_as_told():
+    def world(**settings):
+        engine = set_up(**settings)
+        read(engine, grid(1), weather(grid(1)), "cellar")
+        predict(engine, grid(1), STEP, 3, truth, sensor="test")
+        return engine
+
+    diagnosis = only(world())
+    action = re.search("put `(.*?)` in place of the rename", diagnosis.message)[1]
+    block = yaml.safe_load(diagnosis.corrections.replace('rename: "cellar"', action))
+    assert Insights(mended := world(**block)).diagnoses(NOW) == []
+    assert errors(mended) == errors(set_up())
 
 
 def test_a_tolerance_that_six_models_share_is_one_diagnosis():

@@ -17,6 +17,7 @@ from pipeline.insight.diagnosis.clue import Clue
 
 _MOST_LOOKED_UP, _MOST_COMPARED = 20, 1000
 """Names without readings, and the names with readings that each is compared to."""
+_IF_A_TEST = "if it was only a test, put `exclude: true` in place of the rename"
 
 
 def name_clues(engine: Engine, models: list[str], now: int) -> Work[list[Clue]]:
@@ -59,10 +60,9 @@ def name_clues(engine: Engine, models: list[str], now: int) -> Work[list[Clue]]:
         if other := nearest.get(name):
             clues.append(clue(name, f", while {other!r} has readings", other))
         elif spare and not nearest:
-            more = f", while the readings of {listing(spare, 3)} have no forecast"
-            guess = clue(name, f"{more} (put the right one for NEW)", "NEW")
-            if len(spare) == len(unheard) == 1:
-                guess = clue(name, more, spare[0])
+            new = spare[0] if len(spare) == len(unheard) == 1 else "NEW"
+            hint = "put the right one for NEW; " * (new == "NEW") + _IF_A_TEST
+            guess = clue(name, f", while the readings of {listing(spare, 3)} have no forecast ({hint})", new)
             clues.append(guess._replace(rules=()) if clues else guess)
         elif name in overdue:
             clues.append(clue(name))
