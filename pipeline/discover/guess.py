@@ -111,14 +111,14 @@ class Guesser:
         site = self._place(topic, type(document) is not dict or "value" in document)
         sources = []
         for place, source in places.items() if site else ():
+            probe = _SIDES.get(place.lower(), place)
             # Otherwise a probe with no humidity of its own would be given the message's plain `humidity`.
             unread: Source = {variable: [] for variable in places.get("", source)["fields"]}
-            fields = {
-                x: path for x, path in (unread | source["fields"] | shared).items() if path not in (x, "")
-            }
+            paths = unread | source["fields"] | shared
+            fields = {key: path for key, path in paths.items() if path not in (key, "")}
             bare = next(iter(source["fields"])) if type(document) is not dict else None
             parts = {"variable": bare, "fields": fields, "units": source["units"]}
-            naming = self._naming(topic, site, [*names, _SIDES.get(place.lower(), place)] if place else names)
+            naming = self._naming(topic, site, names if [*places] == [""] else [*names, probe])
             sources.append(naming | {key: part for key, part in parts.items() if part})
         return sources
 
@@ -136,7 +136,7 @@ class Guesser:
         is_address = len(place) > 1 and "".join(place[-2:]).isdecimal()
         if is_pattern and self._name_count[place[-1]] <= 1 and not more and not is_address:
             return {"topic": "/".join([*place[:-1], "{sensor}", *topic.split("/")[len(place) :]])}
-        return {"topic": topic, "sensor": "/".join([*place, *more])}
+        return {"topic": topic, "sensor": "/".join([*place, *filter(None, more)])}
 
     def _place(self, topic: str, is_bare: bool = False) -> list[str]:
         """The levels up to the last that could name a sensor. A bare value's last level is its key."""

@@ -97,8 +97,9 @@ def test_pasted_settings_heed_a_stated_unit(message):
 
 def test_each_probe_in_a_message_is_a_sensor_with_only_its_own_values():
     message = "gw/station", {"tempf": 41, "humidity": 80, "tempinf": 68, "humidityin": 40, "temp1f": 50}
-    assert values_by_sensor(pasted(discover([message]))(*message)) == {
-        "station": {T: 5, "humidity": 80},
+    assert len((found := discover([message])).suggestion["readings"]) == 3
+    assert values_by_sensor(pasted(found)(*message)) == {
+        "gw/station": {T: 5, "humidity": 80},
         "gw/station/inside": {T: 20, "humidity": 40},
         "gw/station/1": {T: 10},
     }
