@@ -1,6 +1,8 @@
-"""`evaluate` beside pandas, as whole processes, and the cost of each file reader.
+"""`evaluate` beside Polars and DuckDB scripts, as whole processes, and the cost of each file reader.
 
-Usage: python -m benchmarks.files [--pairs N] [--runs N] [--only evaluate|readers]
+Usage: python -m benchmarks.files [--small] [--pairs N] [--sensors N] [--runs N] [--only evaluate|readers]
+
+`--small` only tries the code.
 """
 
 import argparse
@@ -9,7 +11,6 @@ import os
 import subprocess
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -38,26 +39,23 @@ print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss
 """
 
 
-def write_fleet(folder, pairs):
-    """Forecasts with this many values, and the readings that pair with all of them."""
-    fleet, settings = Fleet(), Settings()
-    ticks = -(-pairs // (fleet.sensors * fleet.steps * len(VARIABLES)))
-    files = folder / "readings.csv", folder / "forecasts.csv"
-    with files[0].open("wb") as readings, files[1].open("wb") as forecasts:
-        for tick in range(ticks + fleet.steps):
-            observed, predicted = fleet.batches([tick])
-            style = {"include_header": tick == 0, "datetime_format": ISO}
-            readings_frame(observed, settings).write_csv(readings, **style)
-            if tick < ticks:
-                forecasts_frame(predicted, settings).drop("step", "version").write_csv(forecasts, **style)
-    return *files, fleet.step // 1000
+def write_fleet(folder, fleet, pairs):
+    """Forecasts with this many values, and the readings that pair with all of them, in both formats."""
+    ticks, settings = -(-pairs // (fleet.sensors * fleet.steps * len(VARIABLES))), Settings()
+    readings = readings_frame(fleet.batches(range(ticks + fleet.steps))[0], settings)
+    forecasts = forecasts_frame(fleet.batches(range(ticks))[1], settings).drop("step", "version")
+    for name, table in (("readings", readings), ("forecasts", forecasts)):
+        table.write_csv(folder / f"{name}.csv", datetime_format=ISO)
+        table.write_parquet(folder / f"{name}.parquet")
 
 
 def run(arguments, output):
     """Seconds, CPU seconds and peak megabytes of a whole process."""
+    # An installed package has its bytecode, which a checkout may be told not to write.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(output.parent / "bytecode")}
     with output.open("wb") as file:
         command = [sys.executable, "-c", MEASURE, sys.executable, *map(str, arguments)]
-        done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, text=True)
+        done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, text=True, env=env)
     if done.returncode:
         sys.exit(done.stderr)
     seconds, cpu, peak = map(float, done.stderr.split()[-3:])
@@ -65,38 +63,35 @@ def run(arguments, output):
 
 
 def compare(ours, theirs):
-    """The number of pairs, once every score of the baseline has been found to agree."""
+    """The number of pairs, once every score of the peer has been found to agree."""
     ours, theirs = (
-        pl.read_csv(file, infer_schema_length=None)
-        .drop_nulls("variable")
-        .cast({"horizon": pl.Int64})
-        .sort(KEYS)
-        for file in (ours, theirs)
+        pl.read_csv(file, infer_schema_length=None).drop_nulls(KEYS).sort(KEYS) for file in (ours, theirs)
     )
     assert ours.select(KEYS).equals(theirs.select(KEYS))
     for score in set(theirs.columns) - set(KEYS):
         mine, other = (table[score].cast(pl.Float64).to_numpy() for table in (ours, theirs))
         np.testing.assert_allclose(mine, other, rtol=1e-9, atol=1e-9, err_msg=score)
-    return ours.filter(pl.col("sensor").is_null(), pl.col("horizon").is_null())["pairs"].sum()
+    return ours["pairs"].sum()
 
 
-def against_pandas(folder, pairs, runs):
-    readings, forecasts, step = write_fleet(folder, pairs)
+def against_peers(folder, form, step, runs):
+    """The programs take turns, so that a busy moment of the machine slows them alike. One round warms up."""
+    readings, forecasts = (folder / f"{name}.{form.lower()}" for name in ("readings", "forecasts"))
     files = ["--readings", readings, "--forecasts", forecasts]
     commands = {"`evaluate`": ["-m", "pipeline", "evaluate", *files, "--format", "csv"]}
-    baselines = {"pandas": ["c", "skill"], "pandas, without the skill scores": ["c", "plain"]}
-    if find_spec("pyarrow"):
-        baselines["pandas, parsing with pyarrow"] = ["pyarrow", "skill"]
-    for name, options in baselines.items():
-        commands[name] = ["-m", "benchmarks.pandas_baseline", readings, forecasts, step, *options]
+    for name in ("Polars", "DuckDB"):
+        commands[name] = ["-m", f"benchmarks.{name.lower()}_peer", readings, forecasts, step // 1000]
     outputs = [folder / f"scores{number}.csv" for number in range(len(commands))]
-    rounds = [list(map(run, commands.values(), outputs)) for _ in range(runs)]
+    rounds = [list(map(run, commands.values(), outputs)) for _ in range(1 + runs)][1:]
     (paired,) = {compare(outputs[0], output) for output in outputs[1:]}
-    print(f"| {paired:,} pairs from CSV, {os.cpu_count()} cores | seconds | CPU seconds | peak MB | time |")
+    print(
+        f"| {paired:,} pairs from {form}, {os.cpu_count()} cores | seconds | CPU seconds | peak MB | time |"
+    )
     print("|---|--:|--:|--:|--:|")
     figures = np.median(rounds, axis=0)
     for name, (seconds, cpu, peak) in zip(commands, figures, strict=True):
-        print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {peak:,.0f} | {seconds / figures[0, 0]:.1f}x |")
+        print(f"| {name} | {seconds:.2f} | {cpu:.2f} | {peak:,.0f} | {seconds / figures[0, 0]:.2f}x |")
+    print(flush=True)
 
 
 def samples(values):
@@ -161,16 +156,20 @@ def readers(folder, values, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=10_000_000)
-    parser.add_argument("--runs", type=int, default=3)
+    is_small = "--small" in sys.argv
+    parser.add_argument("--small", action="store_true")
+    parser.add_argument("--pairs", type=int, default=400_000 if is_small else 10_000_000)
+    parser.add_argument("--sensors", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=1 if is_small else 5)
     parser.add_argument("--only", choices=["evaluate", "readers"])
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
         if options.only != "readers":
-            against_pandas(Path(folder), options.pairs, options.runs)
-            print()
+            write_fleet(Path(folder), fleet := Fleet(options.sensors), options.pairs)
+            for form in ("CSV", "Parquet"):
+                against_peers(Path(folder), form, fleet.step, options.runs)
         if options.only != "evaluate":
-            readers(Path(folder), 1_000_000, options.runs)
+            readers(Path(folder), 50_000 if is_small else 1_000_000, options.runs)
 
 
 if __name__ == "__main__":
