@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -17,7 +17,6 @@ from pipeline.core.errors import InputError
 from pipeline.core.work import finish
 from pipeline.engine import Engine, Report, Table
 from pipeline.insight import Diagnosis, Findings, Insights
-from pipeline.report.csv_text import ScoreWriter
 from pipeline.report.gate import Requirement, RequirementError, failures
 from pipeline.report.insight_rows import insight_document
 from pipeline.report.insight_terminal import render_findings
@@ -93,18 +92,20 @@ class Answer:
         query, output = self.query, self._request.output
         whole: list[Report] = []
         slices = SliceTable(query.by, self._settings) if query.by else None
-        writer: ScoreWriter | _JsonWriter | None = None
+        write: Callable[[Rows], None] | None = None
         if output == "csv":
-            writer = ScoreWriter(self._text, query.by, self._settings.events)
+            from pipeline.report.score_frames import ScoreWriter  # slow to import
+
+            write = ScoreWriter(self._text, query.by, self._settings.events).write
         elif output == "json":
-            writer = _JsonWriter(self._text)
+            write = _JsonWriter(self._text).write
 
         def take(report: Report) -> None:
             watch(report)
             if not query.by:
                 self._summaries[report.model] = report.fleet
-            if writer:
-                writer.write(Rows([report], engine.variables, by=query.by))
+            if write:
+                write(Rows([report], engine.variables, by=query.by))
             elif slices:
                 slices.add(report)
             else:
@@ -136,7 +137,7 @@ class Answer:
         if request.alarms and _has_points_before(engine, query, engine.cutoff):
             tell(f"alarms and sensor faults are known only from {format_time(engine.cutoff)} on")
         findings = None
-        if request.alarms or request.html or diagnoses is not None:
+        if request.alarms or request.html or (diagnoses is not None and request.output != "csv"):
             alarms = request.alarms or bool(request.html)
             findings = insights.findings(now, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons)
         findings = _within(query, findings) if findings else Findings(now, [], [], [], [], comparisons, [])

@@ -6,6 +6,7 @@ import click
 
 from pipeline.cli import file_options, options, query_options
 from pipeline.core.errors import InputError
+from pipeline.service.tuning import tune_process
 
 _FILTER_HELP = (
     "--sensor and --model also choose what is scored, and may then be repeated. --timezone is also that "
@@ -26,6 +27,7 @@ def evaluate(
     **asked: Any,
 ) -> None:
     """Score the forecasts in files against the readings in files."""
+    tune_process()  # before the imports, which it speeds up
     from pipeline.cli.answer import Answer, Request
     from pipeline.engine import Engine
     from pipeline.files.load import load_files

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from pipeline.cli import options, query_options
+from pipeline.service.tuning import tune_process
 
 
 @click.command(short_help="Score any period of the stored history.")
@@ -27,6 +28,7 @@ def report(
 
     The service may keep running. Give this command the same settings.
     """
+    tune_process()  # before the imports, which it speeds up
     from pipeline.cli.answer import Answer, Request
     from pipeline.files.folder import open_folder
     from pipeline.report.progress import progress

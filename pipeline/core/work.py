@@ -1,10 +1,15 @@
 """Long work as a generator that pauses often. The engine may change during a pause, but at no other time."""
 
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Generator[None, None, Result]
+
+_MOST_WAITING = 2
 
 
 def finish(work: Work[Result]) -> Result:
@@ -15,3 +20,19 @@ def finish(work: Work[Result]) -> Result:
     except StopIteration as stop:
         result: Result = stop.value
         return result
+
+
+def consume_in_thread(consume: Callable[[Item], None], items: Iterable[Item]) -> Work[None]:
+    """Pass each item to `consume` on a second thread, in order, while this one makes the next.
+
+    `consume` may run during a pause, so it must not use the engine.
+    """
+    waiting = deque[Future[None]]()
+    with ThreadPoolExecutor(1) as thread:
+        for item in items:
+            waiting.append(thread.submit(consume, item))
+            if len(waiting) > _MOST_WAITING:
+                waiting.popleft().result()
+            yield
+        for call in waiting:
+            call.result()

@@ -22,7 +22,7 @@ from pipeline.engine.summaries import recency
 from pipeline.engine.timeline import Columns, Timeline, take
 
 # Work goes in pieces of about this many rows, which keeps numpy's temporaries in the processor's cache.
-_POINTS_AT_ONCE = 25_000
+_POINTS_AT_ONCE = 50_000
 _READINGS_AT_ONCE = 65_000
 
 Find = Callable[[Rule, Ints, Ints, Ints], Floats]

@@ -28,10 +28,12 @@ def look_up(
     `nearest` passes over readings at or before `after`, and those later than `until`.
     """
     held_time, held_slot, held = readings.around(time, rule.back, rule.ahead)
+    found = np.full((len(held), len(time)), np.nan)
+    if not len(held_time):
+        return found
     has_gaps = (held == NO_VALUE).any()
     if has_gaps and rule.method != "previous":
         held = np.where(held == NO_VALUE, np.nan, held)
-    found = np.full((len(held), len(time)), np.nan)
     keys = key_of(slot, time)
     for variables, series in _series(held_time, held_slot, held):
         latest = series.latest(slot, keys)

@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.core.arrays import Bools, Ints, groups
 from pipeline.core.batches import Names
 from pipeline.core.spans import LENGTHS
-from pipeline.core.work import Work, finish
+from pipeline.core.work import Work, consume_in_thread, finish
 from pipeline.engine.api import Deployment, Pairs, Slices
 from pipeline.engine.cells import Cells
 from pipeline.engine.forecast_shard import Pairer
@@ -72,7 +72,8 @@ class Summation:
             code_of_slice = np.array([distinct[label] for label in labels], np.int64)
 
             def slice_of(pairs: Pairs) -> Ints:
-                return code_of_slice[bounds.searchsorted(pairs.valid) - 1]
+                # Pairs come in order of valid time.
+                return code_of_slice.repeat(np.diff(pairs.valid.searchsorted(bounds, "right")))
 
             return (yield from self._grouped(start, end, list(distinct), slice_of, slots))
         sums: dict[Label, Sums | None] = {}
@@ -142,14 +143,20 @@ class Summation:
         group_of: Callable[[Pairs], Ints],
         slots: Bools | None,
     ) -> Work[dict[Label, Sums | None]]:
-        """Reads every pair once. `group_of` gives each point's place in `labels`."""
+        """Reads every pair once. `group_of` gives each point's place in `labels`.
+
+        A second thread sums each piece while this one pairs the next. It uses nothing of the engine, and
+        takes the pieces in order, so the result is always the same.
+        """
         accumulators = [Accumulator(self._thresholds, (), self._events) for _ in labels]
-        for pairs in self.pairer.pairs(start, end, slots, _BASELINES, self.rules):
+
+        def add(pairs: Pairs) -> None:
             for group, rows in groups(group_of(pairs)):
                 if group != _NO_GROUP:
                     is_all = len(rows) == len(pairs.valid)
                     self._add(accumulators[group], pairs if is_all else _select(pairs, rows))
-            yield
+
+        yield from consume_in_thread(add, self.pairer.pairs(start, end, slots, _BASELINES, self.rules))
         return {label: accumulator.sums for label, accumulator in zip(labels, accumulators, strict=True)}
 
     def _add(self, accumulator: Accumulator, pairs: Pairs) -> None:

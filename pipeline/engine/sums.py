@@ -114,9 +114,9 @@ class Accumulator:
 
         squared = np.square(error, out=absolute)
         for baseline, (ours, theirs) in zip(baselines, _BASELINES, strict=False):
-            shared = self._where(paired & ~np.isnan(baseline))
-            self._add(ours, shared, squared)
-            self._add(theirs, shared, _squared_gap(baseline, observed))
+            if (is_shared := paired & ~np.isnan(baseline)).any():
+                self._add(ours, shared := self._where(is_shared), squared)
+                self._add(theirs, shared, _squared_gap(baseline, observed))
         self._add_events(forecast, observed, paired)
         if quantiles:
             self._add_quantiles(quantiles, observed, paired)

@@ -181,15 +181,17 @@ class MemoryTimeline(Timeline):
         """The size at which each page is split."""
 
     def _add(self, columns: Columns) -> None:
-        order = stable_order(columns[0])
-        cuts = np.append(columns[0][order].searchsorted(self._starts, "right"), len(order))
+        columns = take(columns, stable_order(columns[0]))
+        cuts = np.append(columns[0].searchsorted(self._starts, "right"), len(columns[0]))
         added = np.diff(cuts)
         self._sizes += added
+        # Small pages are quick to sort again after each small addition. Large ones are quicker to read.
+        page_rows = min(max(len(columns[0]) // 4, PAGE_ROWS), 8 * PAGE_ROWS)
         # Backwards, because a split renumbers the pages after it.
         for page in np.flatnonzero(added)[::-1].tolist():
-            self._pages[page].append(take(columns, order[cuts[page] : cuts[page + 1]]))
+            self._pages[page].append(take(columns, slice(cuts[page], cuts[page + 1])))
             if self._sizes[page] > self._limits[page]:
-                self._split(page)
+                self._split(page, page_rows)
             elif len(self._pages[page]) > _UNSORTED_PARTS:
                 self._sorted(page)
 
@@ -200,18 +202,24 @@ class MemoryTimeline(Timeline):
         time = self._sorted(page)[0]
         return int(time[0]) - 1, int(time[-1])
 
-    def _split(self, page: int) -> None:
-        columns = self._sorted(page)
-        time = columns[0]
-        even = np.linspace(0, len(time), len(time) // PAGE_ROWS, endpoint=False).astype(int)
+    def _split(self, page: int, rows: int) -> None:
+        """Each part is in order, so it is cut into views and no row is copied."""
+        time = np.sort(np.concatenate([part[0] for part in self._pages[page]]))
+        even = np.linspace(0, len(time), max(len(time) // rows, 1), endpoint=False).astype(int)
         cuts = [*np.unique(time.searchsorted(time[even])).tolist(), len(time)]
-        # Copies, since a view would keep the whole of the old page alive.
-        self._pages[page : page + 1] = [[take(columns, np.arange(low, high))] for low, high in pairwise(cuts)]
-        self._starts = np.insert(self._starts, page + 1, time[cuts[1:-1]] - 1)
+        firsts = time[cuts[1:-1]]
+        pages: list[list[Columns]] = [[] for _ in cuts[1:]]
+        for part in self._pages[page]:
+            bounds = [0, *part[0].searchsorted(firsts).tolist(), len(part[0])]
+            for parts, (low, high) in zip(pages, pairwise(bounds), strict=True):
+                if low < high:
+                    parts.append(take(part, slice(low, high)))
+        self._pages[page : page + 1] = pages
+        self._starts = np.insert(self._starts, page + 1, firsts - 1)
         sizes = np.diff(cuts)
         self._sizes = np.concatenate([self._sizes[:page], sizes, self._sizes[page + 1 :]])
         # Rows of one time cannot be parted, so a page full of them must grow before it is tried again.
-        limits = np.maximum(2 * PAGE_ROWS, sizes + sizes // 4)
+        limits = np.maximum(2 * rows, sizes + sizes // 4)
         self._limits = np.concatenate([self._limits[:page], limits, self._limits[page + 1 :]])
 
 

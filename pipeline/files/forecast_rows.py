@@ -1,10 +1,12 @@
 """What can be said of a forecast's row only once all the others are known."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Ints, has_value, run_starts
+from pipeline.core.arrays import Ints, has_value, run_starts
 from pipeline.core.batches import Forecasts
 from pipeline.core.facts import NO_VALUE
 
@@ -28,16 +30,14 @@ class Blanks:
 
     def __init__(self) -> None:
         self._held: list[Forecasts] = []
-        self._sent: dict[tuple[str, str], Bools] = {}
+        self._sent = defaultdict[int, set[tuple[str, str]]](set)  # by variable
 
     def take_from(self, batch: Forecasts, lines: Ints) -> tuple[Forecasts, Ints]:
         """The batch and its lines without the blanks, which are held back."""
         series, of_run = _series(batch)
         has_variable = np.logical_or.reduceat(batch.values > NO_VALUE, batch.first_points(), axis=1)
-        for key, sent in zip(
-            series, np.transpose([np.bincount(of_run, x) for x in has_variable]), strict=True
-        ):
-            self._sent[key] = self._sent.get(key, False) | (sent > 0)
+        for variable, has in enumerate(has_variable):
+            self._sent[variable].update(compress(series, np.bincount(of_run, has).tolist()))
         if not (is_blank := batch.values == NO_VALUE).any():
             return batch, lines
         self._held.append(batch.with_values(np.where(is_blank, np.inf, np.nan)))
@@ -47,8 +47,8 @@ class Blanks:
     def due(self) -> Iterator[Forecasts]:
         for batch in self._held:
             series, of_run = _series(batch)
-            is_sent = np.transpose([self._sent[key] for key in series])[:, of_run.repeat(batch.size)]
-            yield batch.with_values(np.where(is_sent, batch.values, np.nan))
+            is_sent = np.array([[key in sent for key in series] for sent in self._sent.values()])
+            yield batch.with_values(np.where(is_sent[:, of_run.repeat(batch.size)], batch.values, np.nan))
 
 
 def _series(batch: Forecasts) -> tuple[list[tuple[str, str]], Ints]:

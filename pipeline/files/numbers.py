@@ -48,7 +48,8 @@ def parse_numbers(cells: pl.Series, mark: str | None) -> tuple[Floats, Bools, pl
         numbers, is_bad[rows.to_numpy()] = numbers.scatter(rows, found["number"]), found["is_bad"].to_numpy()
         if found["unit"].is_not_null().any():
             units = pl.repeat(None, len(cells), dtype=pl.String, eager=True).scatter(rows, found["unit"])
-    return numbers.fill_nan(np.inf).fill_null(np.nan).to_numpy(), is_bad, units
+    has_nan = np.count_nonzero(np.isnan(values := numbers.to_numpy())) > numbers.null_count()
+    return numbers.fill_nan(np.inf).to_numpy() if has_nan else values, is_bad, units
 
 
 def _respell(cells: pl.Series, mark: str | None) -> pl.DataFrame:

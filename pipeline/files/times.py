@@ -108,10 +108,12 @@ class Stamps:
         self._enter(whole.fill_null(microseconds // 1000), local=False)
 
     def _enter(self, times: pl.Series, *, local: bool) -> None:
-        rows, time = self._rows, times.fill_null(BEGINNING).to_numpy()
+        time = times.fill_null(BEGINNING).to_numpy()
         found = (time >= _YEAR_100) & (time <= LATEST)
+        rows = self._rows if len(time) < len(self.time) else slice(None)
         self.time[rows], self.known[rows], self.local[rows] = time * found, found, found & local
-        self._rows, self._cells = rows[~found], self._cells.filter(~found)
+        self._rows = self._rows[left := np.flatnonzero(~found)]
+        self._cells = self._cells.gather(left)
 
 
 def format_of(text: str, date_order: Callable[[], str]) -> tuple[str, int | None] | None:

@@ -18,10 +18,11 @@ from pipeline.files.options import FLAGS
 from pipeline.files.remarks import PairCounts, for_files, remark_on
 from pipeline.files.tables import FrameFile, Source
 from pipeline.insight import Insights
-from pipeline.notebook.frames import from_pandas, is_pandas, scores_frame, to_pandas
+from pipeline.notebook.frames import from_pandas, is_pandas, to_pandas
 from pipeline.report.progress import tell
 from pipeline.report.query import ScoreQuery, Take
 from pipeline.report.rows import Columns, Rows
+from pipeline.report.score_frames import scores_frame
 from pipeline.report.shared_flags import split_flags
 from pipeline.settings import Settings, load_settings, parse_settings
 

@@ -1,13 +1,9 @@
 """pandas frames into Polars, and scores into either. Neither direction needs pyarrow."""
 
-from collections.abc import Collection, Iterable
 from importlib import import_module
 from typing import Any
 
 import polars as pl
-
-from pipeline.engine import SCORE_NAMES
-from pipeline.report.rows import Columns, event_columns, is_whole, label_keys
 
 
 def is_pandas(value: object) -> bool:
@@ -46,27 +42,6 @@ def _from_series(values: Any) -> pl.Series:
     # Text is far quicker to convert once for each distinct value. A missing one has the code -1.
     codes, distinct = values.factorize()
     return pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)
-
-
-def scores_frame(parts: Iterable[Columns], by: str | None, events: Collection[str]) -> pl.DataFrame:
-    """The columns of the CSV output, with null for undefined."""
-    numbers = {"horizon": pl.Int64, "hour": pl.Int64, "lead_seconds": pl.Float64}
-    scores = {name: name for name in SCORE_NAMES} | {
-        key: score for key, (_, score) in event_columns(events).items()
-    }
-    schema = {key: numbers.get(key, pl.String) for key in label_keys(by)}
-    schema |= {key: pl.Int64 if is_whole(score) else pl.Float64 for key, score in scores.items()}
-    frames = [
-        pl.DataFrame(
-            [pl.Series(key, values, schema[key], strict=False) for key, values in part.labels.items()]
-            + [
-                pl.Series(key, values, nan_to_null=True).cast(schema[key])
-                for key, values in part.scores.items()
-            ]
-        )
-        for part in parts
-    ]
-    return pl.concat([pl.DataFrame(schema=schema), *frames])
 
 
 def to_pandas(frame: pl.DataFrame) -> Any:

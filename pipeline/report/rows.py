@@ -20,10 +20,17 @@ _WHOLE = {score.name for score in SCORES if score.is_count} | {
 _PIECE = 10_000
 
 
+class Label(NamedTuple):
+    """A column that repeats a few values: row i has `values[codes[i]]`."""
+
+    values: Sequence[Any]
+    codes: Ints
+
+
 class Columns(NamedTuple):
     """Rows, turned on their side."""
 
-    labels: dict[str, list[Any]]
+    labels: dict[str, Label]
     scores: dict[str, Floats]
     """NaN is undefined. Those of events are under the headings of `event_columns`."""
 
@@ -105,9 +112,8 @@ class Rows:
         return exists
 
     def _index(self, tables: Sequence[Table]) -> Ints:
-        """The table, variable and column of every row, in order."""
-        names = sorted({name for table in tables if table.sensor for name in table.sensor.texts})
-        rank = {name: number for number, name in enumerate(names, 1)}
+        """The table, variable, column and sensor of every row, in order. Sensors count from 1."""
+        rank = {name: number for number, name in enumerate(_sensor_names(tables), 1)}
         parts = []
         for number, table in enumerate(tables):
             column, variable = np.nonzero(self._exists(table).T)
@@ -117,36 +123,42 @@ class Rows:
             parts.append(np.stack([np.full_like(column, number), variable, column, sensor]))
         index: Ints = np.concatenate(parts, axis=1)
         # Summaries come before horizons among the tables, so a stable sort by sensor is enough.
-        return index[:3, index[3].argsort(kind="stable")]
+        return index[:, index[3].argsort(kind="stable")]
 
     def _columns(self, report: Report, tables: Sequence[Table], index: Ints) -> Columns:
-        size = index.shape[1]
-        labels = {key: np.full(size, None) for key in label_keys(self._by)}
+        size, names = index.shape[1], _sensor_names(tables)
+        sensor, horizon, same = index[3], np.zeros(size, np.int64), np.zeros(size, np.int64)
         scores = {key: np.full(size, np.nan) for key in [*SCORE_NAMES, *event_columns(tables[0].events)]}
-        labels["model"][:], labels["window"][:] = report.model, report.window
-        labels["variable"] = np.array(self._variables, object)[index[1]]
-        if self._by:
-            labels[self._by][:] = report.slice
         for number, places in groups(index[0]):
             table, variable, column = tables[number], index[1, places], index[2, places]
-            if table.sensor:
-                labels["sensor"][places] = np.array(table.sensor.texts, object)[table.sensor.codes[column]]
             if table.horizon is not None:
-                labels["horizon"][places] = horizons = table.horizon[column].tolist()
-                leads = [_seconds(horizon * report.step) for horizon in horizons]
-                labels["lead_seconds"][places] = np.array(leads, object)
-            for name in SCORE_NAMES:
-                scores[name][places] = _score_column(table, name, variable, column)
+                horizon[places] = table.horizon[column]
+            cell = variable * len(table) + column
+            for name in table.scores.keys() | table.averages.keys():
+                scores[name][places] = _with_average(table, name).take(cell)
             for heading, (name, score) in event_columns(table.events).items():
                 event = table.events[name]
                 scores[heading][places] = np.where(
                     variable == event.variable, event.scores[score][column], np.nan
                 )
-        return Columns({key: values.tolist() for key, values in labels.items()}, scores)
+        # A summary has the horizon 0 here.
+        distinct, of_row = np.unique(horizon, return_inverse=True)
+        horizons = [one or None for one in distinct.tolist()]
+        labels = {
+            "model": Label([report.model], same),
+            "sensor": Label([None, *names], sensor),
+            "horizon": Label(horizons, of_row),
+            "lead_seconds": Label([one and _seconds(one * report.step) for one in horizons], of_row),
+            "window": Label([report.window], same),
+            **({self._by: Label([report.slice], same)} if self._by else {}),
+            "variable": Label(self._variables, index[1]),
+        }
+        return Columns(labels, scores)
 
     def _build(self, report: Report, tables: Sequence[Table], index: Ints) -> list[Row]:
         labels, scores = self._columns(report, tables, index)
-        plain = labels | {name: _plain(name, scores[name]) for name in SCORE_NAMES}
+        plain = {key: np.array(values, object)[codes].tolist() for key, (values, codes) in labels.items()}
+        plain |= {name: _plain(name, scores[name]) for name in SCORE_NAMES}
         if events := tables[0].events:
             plain["events"] = [{} for _ in index[0]]
         for name, event in events.items():
@@ -158,13 +170,14 @@ class Rows:
         return [dict(zip(keys, values, strict=True)) for values in zip(*plain.values(), strict=True)]
 
 
-def _score_column(table: Table, name: str, variable: Ints, column: Ints) -> Floats:
-    values = np.full(len(column), np.nan)
-    is_average = variable == len(table.scores["due"])
-    if name in table.scores:
-        values[~is_average] = table.scores[name][variable[~is_average], column[~is_average]]
-    if name in table.averages:
-        values[is_average] = table.averages[name][column[is_average]]
+def _sensor_names(tables: Sequence[Table]) -> list[str]:
+    return sorted({name for table in tables if table.sensor for name in table.sensor.texts})
+
+
+def _with_average(table: Table, name: str) -> Floats:
+    """Shaped (variables + 1, columns)."""
+    values = np.empty((len(table.variables) + 1, len(table)))
+    values[:-1], values[-1] = table.scores.get(name, np.nan), table.averages.get(name, np.nan)
     return values
 
 

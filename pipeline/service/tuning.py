@@ -1,5 +1,6 @@
-"""Sets up the interpreter for a long-running service that moves large arrays between threads."""
+"""Sets up the interpreter for a service or command that moves large arrays between threads."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -15,6 +16,8 @@ def tune_process() -> None:
     sys.setswitchinterval(0.001)
     # Facts hold no cycles, and a burst makes tens of thousands that are soon gone.
     gc.set_threshold(20_000)
+    # The collections at exit would only walk through every module.
+    atexit.register(gc.freeze)
     if _GLIBC:
         # Otherwise what one thread frees is of no use to another, and goes back to the kernel only to
         # be asked for again with the next query.

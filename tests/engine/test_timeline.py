@@ -27,3 +27,14 @@ def test_rows_of_one_time_stay_together_and_in_order():
         timeline.add((np.full(1024, 7), np.arange(first, first + 1024)))
         timeline.add((np.array([3, 9]), np.array([-1, -1])))
     assert np.array_equal(timeline.at(np.array([7]))[1], np.arange(5 * PAGE_ROWS))
+
+
+def test_large_and_small_additions_in_any_order_come_back_sorted_and_stable():
+    rng, timeline = np.random.default_rng(0), MemoryTimeline((NONE, NONE))
+    sizes = rng.choice([5, 3 * PAGE_ROWS, 40 * PAGE_ROWS], 12)
+    times = rng.integers(0, 5000, sizes.sum())
+    for rows in np.split(np.arange(len(times)), sizes.cumsum()[:-1]):
+        timeline.add((times[rows], rows))
+        timeline.between(2000, 2100)
+    assert np.array_equal(timeline.between(BEGINNING, END)[1], times.argsort(kind="stable"))
+    assert np.array_equal(timeline.at(np.array([4000]))[1], np.flatnonzero(times == 4000))
