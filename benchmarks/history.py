@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.fleet import Fleet
-from benchmarks.measure import print_table, resident_bytes, seconds, wait_until_idle
+from benchmarks.measure import cpu_seconds, print_table, resident_bytes, seconds, wait_until_idle
 from benchmarks.service import full_service
 from pipeline.core.clock import DAY, format_time
 from tests.support.service import command
@@ -68,8 +68,9 @@ def by_hour(sensors, days):
             return resident_bytes(service.process)
 
         quiet = max(scrape() for _ in range(5))
-        before = settled_memory()
+        before, cpu = settled_memory(), -cpu_seconds(service.process)
         first, after_one = seconds(lambda: ask(1), 1), settled_memory()
+        cpu += cpu_seconds(service.process)
         alone = max(first, seconds(lambda: ask(2), 1))
         asking, scrapes = background.submit(ask, 3), [scrape()]
         while not asking.done():
@@ -78,7 +79,7 @@ def by_hour(sensors, days):
         after = settled_memory()
     left = f"{(after_one - before) / 1e6:+.0f} MB; {(after - before) / 1e6:+.0f} MB, of {before / 1e6:.0f}"
     return [
-        [f"{days} days by hour, {sensors:,} sensors", f"{alone:.1f} s", "10 s"],
+        [f"{days} days by hour, {sensors:,} sensors", f"{alone:.1f} s ({cpu:.1f} CPU seconds)", "10 s"],
         ["The slowest scrape meanwhile", f"{max(scrapes):.2f} s", f"{quiet:.2f} s, as without"],
         ["Resident memory after one such query; after three", left, "no growth"],
     ]

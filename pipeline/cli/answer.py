@@ -21,7 +21,7 @@ from pipeline.report.gate import Requirement, RequirementError, failures
 from pipeline.report.insight_rows import insight_document
 from pipeline.report.insight_terminal import render_findings
 from pipeline.report.progress import tell
-from pipeline.report.query import ScoreQuery, Take
+from pipeline.report.query import ScoredDeployment, ScoreQuery, Take
 from pipeline.report.rows import Row, Rows
 from pipeline.report.terminal import render_reports
 from pipeline.report.terminal_slices import SliceTable, render_deployments
@@ -82,6 +82,7 @@ class Answer:
         self._text = cast(BinaryIO, SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY))  # noqa: SIM115
         self._tables: list[RenderableType] = []
         self._summaries: dict[str, Table | None] = {}
+        self._versions: list[ScoredDeployment] = []
         self._failures: list[str] = []
 
     def score(self, engine: Engine, now: int, watch: Take = lambda _: None) -> None:
@@ -111,7 +112,7 @@ class Answer:
             else:
                 whole.append(replace(report, window=self._request.period or report.window))
 
-        finish(query.stream(engine, take))
+        self._versions = finish(query.stream(engine, take))
         if output == "table":
             self._tables.append(
                 slices.render(str(query.zone)) if slices else render_reports(whole, self._settings)
@@ -148,7 +149,8 @@ class Answer:
 
         deployments = []
         if query.by == "version" and request.output != "csv":
-            deployments = list(deployment_rows(finish(score_deployments(engine, query)), engine.variables))
+            scored = finish(score_deployments(engine, query, versions=self._versions))
+            deployments = list(deployment_rows(scored, engine.variables))
         if request.output == "table":
             self._tables += [render_deployments(deployments), render_findings(findings, request.alarms)]
         elif request.output == "json":

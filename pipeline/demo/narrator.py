@@ -20,10 +20,10 @@ from pipeline.demo.story import Story
 from pipeline.demo.weather import CREDIT, VARIABLES
 from pipeline.engine import Engine, Report
 from pipeline.insight import WORDING, Episode, Status, assess
-from pipeline.report.query import ScoreQuery
+from pipeline.report.query import ScoredDeployment, ScoreQuery
 from pipeline.report.terminal import format_score
 from pipeline.report.terminal_slices import render_deployments
-from pipeline.report.versions import ScoredDeployment, deployment_rows, score_deployments
+from pipeline.report.versions import deployment_rows, score_deployments
 from pipeline.service.monitor import Monitor
 
 _HORIZONS = (1, 2, 3, 6, 12)

@@ -14,7 +14,7 @@ from pipeline.core.clock import BEGINNING, END, Duration, Moment
 from pipeline.core.errors import InputError
 from pipeline.core.work import Work
 from pipeline.core.zones import as_tzinfo, zone_named
-from pipeline.engine import Deployment, Engine, Report, Slices
+from pipeline.engine import Deployment, Engine, Report, Slices, Table
 from pipeline.report.slices import WEEKDAYS, time_slices
 from pipeline.settings import Settings
 
@@ -24,6 +24,14 @@ SLICINGS = ("day", "week", "month", "hour", "weekday", "version")
 
 _SLICES_AT_ONCE = 24
 _CYCLES: dict[str, Sequence[str | int]] = {"hour": range(24), "weekday": WEEKDAYS}
+
+
+@dataclass(frozen=True)
+class ScoredDeployment:
+    model: str
+    deployment: Deployment
+    summary: Table
+    """Of the fleet, over the points that it issued and that are due in the period."""
 
 
 @dataclass(frozen=True)
@@ -92,18 +100,24 @@ class ScoreQuery:
     def model_names(self, engine: Engine) -> list[str]:
         return [model for model in engine.all_models if self.models is None or model in self.models]
 
-    def stream(self, engine: Engine, take: Take) -> Work[None]:
-        """Give `take` a report for each model and slice that has points due, in that order."""
+    def stream(self, engine: Engine, take: Take) -> Work[list[ScoredDeployment]]:
+        """Give `take` a report for each model and slice that has points due, in that order.
 
-        def labelled(report: Report, label: str | int | None) -> None:
-            take(replace(report, window=self.window, slice=label))
+        Under `by version`, it returns each version's summary, which `score_deployments` can reuse.
+        """
+        summaries = []
+
+        def labelled(report: Report, label: str | int | None) -> Report:
+            take(report := replace(report, window=self.window, slice=label))
+            return report
+
+        def take_version(one: Deployment, report: Report) -> None:
+            summaries.append(ScoredDeployment(report.model, one, labelled(report, one.version or None).fleet))
 
         for model in self.model_names(engine):
             if self.by == "version":
                 versions = yield from self._versions(engine, model)
-                yield from self.by_deployment(
-                    engine, model, versions, lambda one, report: labelled(report, one.version or None)
-                )
+                yield from self.by_deployment(engine, model, versions, take_version)
                 continue
             for slices in self._time_slices(engine, model):
                 reports = yield from engine.period_reports(
@@ -114,6 +128,7 @@ class ScoreQuery:
                 while reports:
                     labelled(report := reports.pop(0), report.slice)
                     yield
+        return summaries
 
     def by_deployment(
         self,

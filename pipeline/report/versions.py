@@ -1,33 +1,29 @@
 """Each deployment of a model, scored beside the one before it. A rollback is a deployment of its own."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import product
 
 from pipeline.core.clock import format_time
 from pipeline.core.work import Work
 from pipeline.engine import Deployment, Engine, Report, Table
-from pipeline.report.query import ScoreQuery, longest_lead
+from pipeline.report.query import ScoredDeployment, ScoreQuery, longest_lead
 from pipeline.report.rows import Row, plain_score
 
 COMPARED = ("mae", "bias", "rmse", "skill")
 
 
-@dataclass(frozen=True)
-class ScoredDeployment:
-    model: str
-    deployment: Deployment
-    summary: Table
-    """Of the fleet, over the points that it issued and that are due in the period."""
-
-
 def score_deployments(
-    engine: Engine, query: ScoreQuery, most: int | None = None
+    engine: Engine, query: ScoreQuery, most: int | None = None, versions: Sequence[ScoredDeployment] = ()
 ) -> Work[list[ScoredDeployment]]:
-    """For each model, those with points due in the period, or the last `most` of them. Oldest first."""
+    """For each model, those with points due in the period, or the last `most` of them. Oldest first.
+
+    `versions` is what the query's `stream` returned. A version that ran only once is not scored again.
+    """
     scored: list[ScoredDeployment] = []
+    summaries: dict[tuple[str, Deployment], Table] = {}
 
     def take(deployment: Deployment, report: Report) -> None:
-        scored.append(ScoredDeployment(report.model, deployment, report.fleet))
+        summaries[report.model, deployment] = report.fleet
 
     for model in query.model_names(engine):
         lead = longest_lead(engine, model)
@@ -35,8 +31,22 @@ def score_deployments(
             one
             for one in engine.deployments(model)
             if one.first_issued < query.end and one.last_issued + lead > query.start
+        ][-(most or 0) :]
+        for one, whole in product(deployments, versions):
+            version, first, last = whole.deployment
+            if (whole.model, version) == (
+                model,
+                one.version,
+            ) and one.first_issued <= first <= last <= one.last_issued:
+                summaries[model, one] = whole.summary
+        yield from query.by_deployment(
+            engine, model, [one for one in deployments if (model, one) not in summaries], take
+        )
+        scored += [
+            ScoredDeployment(model, one, summaries[model, one])
+            for one in deployments
+            if (model, one) in summaries
         ]
-        yield from query.by_deployment(engine, model, deployments[-most:] if most else deployments, take)
     return scored
 
 

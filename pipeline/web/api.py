@@ -58,10 +58,12 @@ async def scores(monitor: Monitor, query: Query) -> Reply:
                 take(report)
         else:
             periods = [history.last(window, now) for window in windows] if wanted else [history.until(now)]
+            versions = {}
             for period in periods:
-                yield from period.stream(engine, take)
+                versions[period.start] = yield from period.stream(engine, take)
             if by == "version":
-                scored = yield from score_deployments(engine, min(periods, key=attrgetter("start")))
+                longest = min(periods, key=attrgetter("start"))
+                scored = yield from score_deployments(engine, longest, versions=versions[longest.start])
                 rows = deployment_rows(scored, engine.variables)
                 rest["deployments"] = [row for row in rows if not variables or row["variable"] in variables]
         counts = {"total": page.total, "offset": page.offset, "limit": page.limit}

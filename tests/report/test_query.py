@@ -123,6 +123,17 @@ def test_a_rollback_is_scored_apart_from_the_first_run_of_its_version():
         assert row["skill_change"] == change
 
 
+def test_only_a_version_that_ran_twice_is_scored_again_for_its_deployments(monkeypatch):
+    engine, query = Engine(), ScoreQuery(by="version")
+    engine.add(versioned_history())
+    afresh = list(deployment_rows(finish(score_deployments(engine, query)), engine.variables))
+    versions, asked, ask = finish(query.stream(engine, lambda _: None)), [], engine.period_reports
+    monkeypatch.setattr(engine, "period_reports", lambda *args: asked.extend(args[2]) or ask(*args))
+    scored = finish(score_deployments(engine, query, versions=versions))
+    assert list(deployment_rows(scored, engine.variables)) == [pytest.approx(row) for row in afresh]
+    assert [one.version for one in asked] == ["1.0", "1.0"]
+
+
 @pytest.mark.parametrize("limit", [{"below": 0}, {"above": 2}])
 def test_events_agree_with_the_scores_package(limit):
     rng = np.random.default_rng(0)
