@@ -41,9 +41,9 @@ def river_seconds_per_pair(sensors):
         readings, forecasts = fleet.batches([tick])
         observed, predicted = readings.values.repeat(fleet.steps).tolist(), forecasts.values.ravel().tolist()
         began = time.process_time()
-        for metrics, truth, forecast in zip(cells, observed, predicted, strict=True):
+        for metrics, observation, forecast in zip(cells, observed, predicted, strict=True):
             for metric in metrics:
-                metric.update(truth, forecast)
+                metric.update(observation, forecast)
                 metric.get()
         costs.append((time.process_time() - began) / len(cells))
     gc.enable()

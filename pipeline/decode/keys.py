@@ -90,7 +90,9 @@ class KeyReader:
                 completed.setdefault(UNITS, {})[variable] = fitting[0]
         # In a forecast's row, unlike beside its lists, a stamp may well be the valid time.
         may_stamp = self._time_key == "time" or list in map(type, map(completed.get, self._variables))
-        if may_stamp and self._time_key not in record and self._time_key not in self._mapped:
+        own, parse = record.get(self._time_key), partial(parse_time, near=received, time_format=self._format)
+        is_known = own is not None and (self._has_zone or parse(own, self._zone) == parse(own, _ODD_ZONE))
+        if may_stamp and not is_known and self._time_key not in self._mapped:
             completed |= self._plausible_stamp(stamps, received)
         return completed
 

@@ -48,7 +48,7 @@ class ClockHold:
         self._file = _HeldFile(folder / "held-messages")
         self._clock_offset = wall - now
         self._watch_until = now + _LONGEST_HOLD
-        self._doubts_clock = has_rebooted
+        self._distrusts_clock = has_rebooted
         """Whether any message from the future begins a hold, or only one from the broker's queue."""
         self._release_at = now + _AFTER_A_REBOOT if has_rebooted else 0
         """0 while there is no hold."""
@@ -63,7 +63,7 @@ class ClockHold:
     ) -> list[Entry]:
         """Keep the entries that must wait, and return the others."""
         now = uptime()
-        is_telling = now < self._watch_until and (was_queued or self._doubts_clock)
+        is_telling = now < self._watch_until and (was_queued or self._distrusts_clock)
         if is_telling and any(_is_from_the_future(entry, arrived) for entry in entries):
             self._note_evidence(now)
         if not self._release_at:
@@ -81,7 +81,7 @@ class ClockHold:
         now = uptime()
         jump, self._clock_offset = wall - now - self._clock_offset, wall - now
         if jump < -_JUMP:
-            self._doubts_clock, self._watch_until = True, now + _LONGEST_HOLD
+            self._distrusts_clock, self._watch_until = True, now + _LONGEST_HOLD
         is_corrected = jump > _JUMP
         if not self._release_at or not (is_corrected or now >= self._release_at or self._file.is_full):
             return

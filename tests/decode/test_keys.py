@@ -49,6 +49,7 @@ def test_a_topic_or_a_mapped_key_may_state_the_unit():
         ({"timestamp": "2026-01-15 09:30"}, {"timezone": "Europe/Berlin"}, EARLIER),
         ({"datetime": "2026-01-15 03:30", "epoch": EARLIER}, {"timezone": "Europe/Berlin"}, EARLIER),
         ({"time": EARLIER, "timestamp": NOW}, {}, EARLIER),
+        ({"time": "2026-01-15 03:30", "timestamp": EARLIER}, {}, EARLIER),
         ({"timestamp": "2026-01-15 03:30"}, {}, None),
         *(
             ({"timestamp": uptime}, {}, None)

@@ -39,6 +39,11 @@ class Sample(NamedTuple):
 def recent(rows: TimeTable, now: int, length: int, earliest: int) -> Span:
     """A range of at most this length that ends at the last row up to now."""
     end = last if (last := rows.last(earliest, now)) is not None else now
-    while length > SECOND and (extent := rows.extent(end - length, end)) and extent.rows > _MOST_ROWS:
-        length //= 2
+    halvings = [length]
+    while halvings[-1] > SECOND:
+        halvings.append(halvings[-1] // 2)
+    # From the shortest up, since an extent reads the stored page at each of its ends.
+    length = halvings.pop()
+    while halvings and not ((extent := rows.extent(end - halvings[-1], end)) and extent.rows > _MOST_ROWS):
+        length = halvings.pop()
     return end - length, end
