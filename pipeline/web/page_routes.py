@@ -24,7 +24,7 @@ from pipeline.web.replies import BadRequestError, Query, Reply, Route
 _SCRIPT = "text/javascript; charset=utf-8"
 _FOR_EVER = "private, max-age=31536000, immutable"
 _IDLE_SECONDS = 600
-"""After this long without a request, the results of slow queries are let go."""
+"""After this long without a request, the results of slow queries are let go, unless marked to keep."""
 
 _VIEWS: dict[str, tuple[Callable[..., Work[View]], tuple[str, ...]]] = {
     "overview": (overview, ("variable", "period")),
@@ -35,7 +35,7 @@ _VIEWS: dict[str, tuple[Callable[..., Work[View]], tuple[str, ...]]] = {
     "days": (history.days, ("model", "sensor")),
     "hours": (history.hours, ("model", "sensor", "period")),
     "versions": (history.versions, ("model",)),
-    "episodes": (episodes, ("period",)),
+    "episodes": (episodes, ("period", "sensor")),
 }
 
 
@@ -112,7 +112,7 @@ class _Views:
         return await asyncio.wrap_future(engine_thread.ask(job))
 
     def _forget_queries(self) -> None:
-        self._queries = SlowQueries()
+        self._queries = self._queries.kept()
 
 
 def _service(monitor: Monitor) -> View:

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import datetime
+from itertools import pairwise
 from urllib.request import urlopen
 from zoneinfo import ZoneInfo
 
@@ -164,13 +165,15 @@ def test_days_and_hours_are_those_of_the_readers_zone(url, visit, errors):
 
 def test_a_rollback_is_a_deployment_and_the_episodes_are_listed(url, visit):
     page = visit(url + "#model=ridge&window=30d", timezone_id="UTC", locale="en-US")
-    expect(page.locator(".model.chosen")).to_contain_text("Version 1.0 followed 1.1 on Dec 5, 2024, 12:00 PM")
+    expect(page.locator(".model.chosen")).to_contain_text(
+        "Version 1.0 followed 1.1 on Dec 5, 2024, 12:00 PM, as a rollback"
+    )
     for chart in ("time-chart", "day-chart"):
         expect(page.locator(f"#{chart} .annotation", has_text=re.compile(r"^1\.\d$"))).to_have_text(
             ["1.1", "1.0"]
         )
     expect(page.locator("#day-legend")).to_contain_text("degraded")
-    expect(page.locator("#versions tbody th")).to_have_text(["1.0", "1.1", "1.0"])
+    expect(page.locator("#versions tbody th")).to_have_text(["1.0 rollback", "1.1", "1.0"])
     changes = page.locator("#versions tbody tr > :nth-child(3)").all_inner_texts()
     assert [change[0] for change in changes] == ["\N{MINUS SIGN}", "+", "\N{EN DASH}"]
 
@@ -181,6 +184,13 @@ def test_a_rollback_is_a_deployment_and_the_episodes_are_listed(url, visit):
     episode.get_by_role("link").click()
     expect(page.locator("#time-note")).to_contain_text("Degraded from Dec 3, 2024")
     expect(page.locator("#time-chart")).to_be_in_viewport()
+    expect(page.locator("#episodes h2")).to_have_text("Episodes at jfk in this period")
+    expect(page.locator("#episodes li").first).to_contain_text("at jfk")
+    expect(page.locator("#episodes li", has_not_text="at jfk")).to_have_count(0)
+
+    page.locator(".model", has_text="champion").click()
+    expect(page.locator(".model.chosen h2")).to_have_text("seasonal")
+    expect(page.locator("#versions h2")).to_have_text("Versions of ridge")
 
 
 def test_an_excluded_span_is_marked_with_its_note_where_it_applies(url, visit):
@@ -192,6 +202,32 @@ def test_an_excluded_span_is_marked_with_its_note_where_it_applies(url, visit):
     page.select_option("#sensor", "newark")
     expect(page.locator("#time-legend")).to_contain_text("newark")
     expect(page.locator("#time-legend")).not_to_contain_text("excluded")
+
+
+def test_labels_never_overlap_and_daily_deployments_do_not_hide_the_chart(url, visit):
+    page = visit(url + "#model=ridge&window=all", **PHONE)
+    expect(page.locator("#day-chart .js-line")).to_have_count(4)
+
+    def with_many_versions(route):
+        overview = route.fetch().json()
+        times = range(overview["first"], overview["now"], DAY)
+        overview["models"][0]["versions"] = [{"name": f"build-{n}", "since": t} for n, t in enumerate(times)]
+        route.fulfill(json=overview)
+
+    page.route("**/page/overview?*", with_many_versions)
+    labels = page.locator("#day-chart .annotation", has_text="build")
+    expect(labels.last).to_contain_text("build-32")
+    boxes = labels.evaluate_all("all => all.map(one => one.getBoundingClientRect())")
+    assert len(boxes) > 1 and all(one["right"] <= later["left"] for one, later in pairwise(boxes))
+    shapes = page.evaluate("document.getElementById('day-chart').layout.shapes")
+    assert min(shape["y0"] for shape in shapes if shape.get("type") == "line") > 0.9
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_short_period_is_not_taken_for_proof_that_two_models_are_alike(url, visit):
+    page = visit(url + "#model=ridge&from=2024-11-29T00:00Z&to=2024-11-29T06:00Z")
+    expect(page.locator(".model.chosen")).to_contain_text("from seasonal in so short a period: MAE")
+    expect(page.locator("#scope")).to_contain_text("The states are those of the present")
 
 
 def test_the_events_are_those_of_the_api(url, visit):

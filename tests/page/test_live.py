@@ -11,6 +11,7 @@ from urllib.parse import quote
 from urllib.request import urlopen
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from pipeline.core.clock import HOUR, MINUTE, SECOND, format_time, wall_time
@@ -78,13 +79,29 @@ def test_the_first_messages_and_the_first_mistakes(service, broker, visit):
     expect(page.locator("#notices")).to_contain_text("the champion, “lsmt”, has no forecasts")
 
 
+def test_a_correction_is_folded_away_stays_open_and_is_copied_whole(service, broker, visit):
+    now, sensor = wall_time(), "a`b`c  `<i>"
+    forecast = Forecast("lstm", sensor, now - 2 * HOUR, {"temperature": [20]}, HOUR)
+    send(service.start(), broker, [forecast, Reading(sensor, now - HOUR, {"temperature": 68})])
+    page = visit(service.url + "/", permissions=["clipboard-read"])
+    notice = page.locator("#notices .notice", has_text="Fahrenheit")
+    expect(notice).to_contain_text(sensor)
+    expect(notice.locator("pre")).to_be_hidden()
+    notice.get_by_text("What to do").click()
+    updated = page.inner_text("#contact")
+    expect(page.locator("#contact")).not_to_have_text(updated)
+    notice.get_by_role("button", name="Copy").click()
+    (rule,) = yaml.safe_load(page.evaluate("navigator.clipboard.readText()"))["corrections"]
+    assert (rule["sensor"], rule["unit"]) == (sensor, "fahrenheit")
+
+
 def test_with_every_sensor_silent_the_headline_says_so(service, broker, visit):
     end = wall_time()
     send(service.start(), broker, releases.readings(end - 20 * HOUR, 4) + releases.forecasts("lstm", end, 4))
     page = visit(service.url + "/")
     expect(page.locator("#headline")).to_have_text("No sensor is sending readings")
     expect(page.locator(".model .chip")).to_have_text("No evidence")
-    expect(page.locator("#sensor-troubles")).to_contain_text("Sensor silent at attic, since")
+    expect(page.locator("#sensor-troubles")).to_contain_text("Sensor silent at attic since")
 
 
 def test_a_bad_release_shows_with_its_place_and_an_update_keeps_the_zoom(service, broker, visit):
@@ -148,19 +165,21 @@ def test_a_stopped_broker_stays_in_sight_with_its_time_behind_a_token_in_the_add
 
 def test_a_reading_that_comes_too_late_says_so(service, broker, visit):
     issued = wall_time() - MINUTE
-    forecast = Forecast("trial", "attic", issued, {"temperature": [21.5, 21.6]}, 5 * SECOND)
-    send(service.start(), broker, [forecast, Reading("attic", issued + 22 * SECOND, {"temperature": 21.4})])
+    forecast = Forecast("trial", "a`b", issued, {"temperature": [21.5, 21.6]}, 5 * SECOND)
+    send(service.start(), broker, [forecast, Reading("a`b", issued + 22 * SECOND, {"temperature": 21.4})])
     card = visit(service.url + "/").locator(".model")
     expect(card).to_contain_text("0 of 2 points paired")
-    expect(card).to_contain_text(re.compile("nearest reading is 12s after .* allows 2s 500ms"))
+    expect(card).to_contain_text(re.compile("nearest reading is 12s after .* at a`b, .* allows 2s 500ms"))
 
 
 def test_a_typo_that_six_models_share_is_one_notice(service, broker, visit):
-    forecasts = [fact for number in range(6) for fact in history(["atic"], 6, model=f"m{number}")[1::2]]
-    send(service.start(), broker, history(["attic"], 6)[::2] + forecasts)
+    typos = ["atic", "celar"]
+    forecasts = [fact for number in range(6) for fact in history(typos, 6, model=f"m{number}")[1::2]]
+    send(service.start(), broker, history(["attic", "cellar"], 6)[::2] + forecasts)
     page = visit(service.url + "/")
     expect(page.locator("#notices")).to_contain_text("m0, m1, m2 and 3 more")
     expect(page.locator("#notices .notice")).to_have_count(1)
+    expect(page.locator("#notices")).to_contain_text("This concerns 2 sensors", use_inner_text=True)
     expect(page.locator("#horizon-note")).to_contain_text("To compare models, set champion")
 
 

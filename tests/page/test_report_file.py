@@ -3,18 +3,23 @@
 import csv
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from msgspec import structs
 from playwright.sync_api import expect
 
 from pipeline.core.batches import Forecasts, Names, Readings
 from pipeline.core.clock import DAY, HOUR, Moment, format_time
+from pipeline.decode import Decoder
 from pipeline.demo.show import OPENING, RELEASES
 from pipeline.demo.story import Story
-from pipeline.engine import Engine
-from pipeline.insight import Insights
+from pipeline.engine import SCORES, Engine
+from pipeline.insight import Episode, Fault, Findings, Insights
+from pipeline.report.query import ScoreQuery
+from pipeline.settings import Settings, parse_settings
 from pipeline.web.page.document import chart_library
 from pipeline.web.page.report_file import write_page
 from tests.support.service import command
@@ -111,6 +116,55 @@ def test_it_lists_the_terminals_episodes_and_scores_any_days_as_the_command_does
         expect(shown.locator(".model.chosen dd")).to_have_text(figures)
         expect(shown.locator("#scope")).to_contain_text("from Dec 2, 2024, 12:00 AM to Dec 5, 2024, 12:00 AM")
     expect(page.locator("#sensors-title")).to_contain_text("over the whole report")
+
+
+@pytest.mark.parametrize("days", [1, 7], ids=["ends in the episode", "ends after it"])
+def test_it_has_the_episodes_from_before_the_active_period(tmp_path, visit, days):
+    decoder, bad, story = Decoder(Settings()), RELEASES[1].hour, Story(20_000 * DAY, RELEASES)
+    messages = story.messages(range(OPENING - 21 * 24, bad + 7 * 24))
+    engine, later = Engine(), story.time_of(bad + 90 * 24)
+    engine.add([fact for message in messages for fact in decoder.decode(*message, 0).facts])
+    engine.set_active_period(later - 30 * DAY)
+    query = ScoreQuery(story.time_of(bad - 24), story.time_of(bad + days * 24), sensors=["jfk"])
+    write_page(tmp_path / "report.html", engine, Insights(engine).findings(later), None, query=query)
+    page = visit((tmp_path / "report.html").as_uri())
+    episode = page.locator("#episodes li", has_text="ridge, temperature at jfk")
+    expect(episode).to_contain_text("after version 1.1 was deployed")
+    assert ("Not over" in episode.inner_text()) == (days == 1)
+    expect(page.locator("#episodes li", has_not_text="at jfk")).to_have_count(0)
+    expect(page.locator("#dropped")).to_be_hidden()
+
+
+def test_labels_and_digits_are_those_of_the_score_table(tmp_path, visit, monkeypatch):
+    scores = [replace(one, label="miss", digits=3) if one.name == "mae" else one for one in SCORES]
+    monkeypatch.setattr("pipeline.web.page.about.SCORES", scores)
+    engine = Engine(parse_settings({"champion": "arima"}))
+    facts = history(["attic"], end=START)
+    issues = facts[1::2]
+    engine.add(facts[::2] + [structs.replace(one, model="arima") for one in issues])
+    engine.add([structs.replace(one, version=str(at * 2 // len(issues))) for at, one in enumerate(issues)])
+    write_page(tmp_path / "report.html", engine, Insights(engine).findings(START, [None]), None)
+    page = visit((tmp_path / "report.html").as_uri() + "#model=lstm&scores=open")
+    expect(page.locator("#day-chart .ytitle")).to_have_text("Miss")
+    for cell in (".model.chosen dd", "#versions td", "#score-table td"):
+        expect(page.locator(cell).first).to_have_text(re.compile(r"^\d\.\d{3}"))
+    assert "MAE" not in page.inner_text("main") and "max error takes the largest" in page.inner_text("main")
+
+
+def test_a_faulty_sensor_has_its_correction_and_is_named_in_the_episode(tmp_path, visit):
+    engine = Engine()
+    engine.add(history(["attic"], end=START))
+    start, line = START - HOUR, 'corrections: [{sensor: "attic", exclude: true}]'
+    fault = Fault("attic", "temperature", "stuck", start, None, "stays at 20", line)
+    episode = Episode(
+        "lstm", "attic", "temperature", start, None, "high", 2, 1, 1, None, None, None, "", "High"
+    )
+    findings = Findings(START, [], [episode], [fault], [fault], [], [])
+    write_page(tmp_path / "report.html", engine, findings, None)
+    page = visit((tmp_path / "report.html").as_uri())
+    expect(page.locator("#episodes li")).to_contain_text("Sensor fault: stuck")
+    page.click("#time-remedy summary")
+    assert page.inner_text("#time-remedy pre") == line
 
 
 def test_it_says_when_it_has_only_some_horizons(tmp_path, visit, monkeypatch):

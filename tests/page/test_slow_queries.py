@@ -51,6 +51,19 @@ def test_a_result_that_is_long_out_of_date_is_not_served():
     assert bench.ask(4) == 2
 
 
+def test_a_result_to_keep_serves_a_later_visit_at_once_and_is_then_renewed():
+    bench = Bench()
+
+    def ask():
+        return finish(bench.queries.answer("past", lambda: bench.work(4), keep=True))
+
+    assert (ask(), bench.ask(4)) == (1, 2)
+    bench.queries = bench.queries.kept()
+    assert bench.queries.latest("days") is None
+    bench.now += 86_400
+    assert [ask() for _ in range(3)] == [1, 1, 3]
+
+
 def test_two_requests_share_one_run():
     bench = Bench()
     first = bench.request(4)

@@ -18,7 +18,7 @@ from pipeline.report.rows import score_rows
 from pipeline.settings import Settings, parse_settings
 from pipeline.web.page import series
 from pipeline.web.page.episodes import episodes
-from pipeline.web.page.history import days
+from pipeline.web.page.history import days, hours
 from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
 from pipeline.web.page.series import MOST_POINTS
@@ -153,6 +153,18 @@ def test_the_trial_command_fits_the_settings(settings, expected):
     commands = trial_commands(parse_settings(settings))
     assert expected in commands["reading"] if expected else commands == {}
     assert "secret" not in str(commands)
+
+
+def test_the_bias_of_a_six_hourly_model_has_no_holes():
+    end = NOW // DAY * DAY
+    readings = [Reading("attic", end - hour * HOUR, {"temperature": 0}) for hour in range(7 * 24)]
+    values = {"temperature": list(range(1, 73))}
+    forecasts = [Forecast("gfs", "attic", end - hour * HOUR, values, HOUR) for hour in range(6, 7 * 24, 6)]
+    shown = finish(hours(source_of(readings + forecasts, now=end), "gfs", "", ALL))["temperature"]
+    errors = [n for hour in range(6, 7 * 24, 6) for n in range(1, min(hour, 72) + 1) if (n - hour) % 24 == 3]
+    assert shown["overall"][3] == pytest.approx(np.mean(errors), rel=1e-5)
+    assert shown["bands"] == [[first, first + 5] for first in range(1, 73, 6)]
+    assert shown["bias"] == [[first + (hour - 1) % 6 for hour in range(24)] for first in range(1, 73, 6)]
 
 
 def test_episodes_from_before_the_active_period_are_listed_and_marked():

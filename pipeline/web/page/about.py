@@ -17,7 +17,8 @@ def about(settings: Settings, presets: Sequence[Duration | None]) -> View:
         "windows": [{"name": window_label(length), "length": length and int(length)} for length in presets],
         "scores": {
             score.name: {
-                key: getattr(score, key) for key in ("label", "help", "style", "digits", "unit_power")
+                key: getattr(score, key)
+                for key in ("label", "help", "style", "digits", "unit_power", "reducer")
             }
             for score in SCORES
         },

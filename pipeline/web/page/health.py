@@ -20,6 +20,7 @@ def describe(troubles: Iterable[Trouble]) -> list[dict[str, Any]]:
                 "count": len(sensors),
                 "variables": sorted(one.variable for one in own if one.variable),
                 "sensors": [[name, sensors[name]] for name in sorted(sensors)[:_NAMED]],
+                "window": own[0].window,
                 "since": min((one.since for one in own if one.since is not None), default=None),
             }
         )

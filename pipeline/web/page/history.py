@@ -3,6 +3,7 @@
 Each has all variables, which come from one reading of the history.
 """
 
+import math
 from datetime import date, datetime, time, timedelta, tzinfo
 
 import numpy as np
@@ -13,10 +14,10 @@ from pipeline.core.work import Work
 from pipeline.engine import Report
 from pipeline.report.versions import deployment_rows, score_deployments
 from pipeline.web.page.marks import marks
-from pipeline.web.page.numbers import short, spread
+from pipeline.web.page.numbers import short
 from pipeline.web.page.source import Period, Source, View
 
-_MOST_HORIZONS = 96
+_MOST_BANDS = 12
 _MOST_DEPLOYMENTS = 20
 _POOLED = ("pairs", "due", "mae", "bias", "mse", "accuracy")
 
@@ -52,28 +53,34 @@ def days(source: Source, model: str, sensor: str, *, by_horizon: bool = False) -
 
 
 def hours(source: Source, model: str, sensor: str, period: Period) -> Work[View]:
-    """The bias in a row for each horizon and a column for each hour of the day, and `overall` by hour."""
+    """The bias in a row for each band of horizons and a column for each hour of the day; `overall` by hour.
+
+    A model that issues every few hours meets each hour at only some horizons. Bands fill those holes.
+    """
     engine, query = source.engine, source.query(period, model, sensor, "hour")
-    columns: dict[int, tuple[Ints, Floats]] = {}
-    overall = np.full((len(engine.variables), 24), np.nan)
+    columns: dict[int, tuple[Ints, Floats, Floats]] = {}
 
     def take(report: Report) -> None:
         hour, table = report.slice, report.fleet_by_horizon
         assert isinstance(hour, int) and table.horizon is not None
-        columns[hour] = table.horizon, table.scores["bias"]
-        overall[:, hour] = report.fleet.scores["bias"][:, 0]
+        columns[hour] = table.horizon, table.scores["bias"], table.scores["pairs"]
 
     def work() -> Work[View]:
         yield from query.stream(engine, take)
-        horizons = np.unique(np.concatenate([np.empty(0, np.int64), *(own for own, _ in columns.values())]))
-        bias = np.full((len(engine.variables), len(horizons), 24), np.nan)
-        for hour, (own, values) in columns.items():
-            bias[:, horizons.searchsorted(own), hour] = values
-        shown = spread(len(horizons), _MOST_HORIZONS)
+        horizons = np.unique(np.concatenate([np.empty(0, np.int64), *(own[0] for own in columns.values())]))
+        errors, counts = np.zeros((2, len(engine.variables), len(horizons), 24))
+        for hour, (own, means, pairs) in columns.items():
+            at = horizons.searchsorted(own)
+            errors[:, at, hour], counts[:, at, hour] = np.where(pairs > 0, means * pairs, 0), pairs
+        width = max(math.ceil(len(horizons) / _MOST_BANDS), 1)
+        firsts = np.arange(0, len(horizons), width)
+        with np.errstate(invalid="ignore"):
+            bias = np.add.reduceat(errors, firsts, axis=1) / np.add.reduceat(counts, firsts, axis=1)
+            overall = errors.sum(axis=1) / counts.sum(axis=1)
         return {
             name: {
-                "horizon": horizons[shown].tolist(),
-                "bias": short(bias[row, shown]),
+                "bands": [horizons[first : first + width][[0, -1]].tolist() for first in firsts],
+                "bias": short(bias[row]),
                 "overall": short(overall[row]),
             }
             for row, name in enumerate(engine.variables)

@@ -49,5 +49,4 @@ def _excluded(source: Source, model: str, sensor: str, variable: str) -> Iterato
         # A rule without times shades the whole chart, which is right only if it leaves nothing of the line.
         has_span = (start, end) != (None, None) or (sensor and not rule.version)
         if rule.exclude and has_span and corrections.may_affect(rule, model, sensor or None, variable):
-            where = "" if sensor else rule.sensor
-            yield _span("excluded", start, end, " at ".join(filter(None, (rule.note, where))))
+            yield _span("excluded", start, end, rule.note or "") | {"sensor": None if sensor else rule.sensor}

@@ -1,14 +1,15 @@
 """The first screen's view: each model's figures for one variable, and its health across all of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pipeline.core.clock import BEGINNING, DAY, END
+from pipeline.core.text import counted
 from pipeline.core.work import Work
 from pipeline.engine import Report
-from pipeline.insight import Comparison, Insights
+from pipeline.insight import Comparison, Diagnosis, Insights
 from pipeline.web.page.health import describe
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, spread
 from pipeline.web.page.source import Period, Source, View
@@ -16,6 +17,7 @@ from pipeline.web.page.source import Period, Source, View
 _CHARTED = ("mae", "bias", "accuracy", "rmse", "skill", "coverage", "nominal_coverage")
 _FEWEST_HORIZONS, _HORIZONS_IN_ALL = 24, 4800
 _MOST_DIAGNOSES = 20
+_ALWAYS = Period(BEGINNING, END)
 _LONG_ENOUGH = 7 * DAY
 """After this long side by side, a comparison without a winner is no longer early."""
 
@@ -40,11 +42,7 @@ def overview(source: Source, variable: str, period: Period) -> Work[View]:
             "name": name,
             "step": engine.step(name),
             "retired": engine.settings.model(name).retired or name not in engine.models,
-            "versions": [
-                {"name": one.version, "since": one.first_issued}
-                for one in engine.deployments(name)
-                if one.first_issued <= source.whole.end or source.is_live
-            ],
+            "versions": list(_deployments(source, name)),
             "state": own.state if own else "retired",
             "paired": bool(report and report.fleet.scores["pairs"].any()),
             "troubles": describe(own.troubles if own else ()),
@@ -65,8 +63,25 @@ def overview(source: Source, variable: str, period: Period) -> Work[View]:
         "sensors": len(source.scope.sensors or readings.sensors),
         "first_sensors": sorted(readings.sensors)[:3],
         "sensor_troubles": describe(status.troubles),
-        "diagnoses": [one.message for one in findings.diagnoses[:_MOST_DIAGNOSES]] if findings else None,
+        "diagnoses": [_diagnosis(one) for one in findings.diagnoses[:_MOST_DIAGNOSES]] if findings else None,
     }
+
+
+def _diagnosis(found: Diagnosis) -> View:
+    advice = found.message.removeprefix(f"{found.seen}; ")
+    extent = f" This concerns {counted(found.sensors, 'sensor')}." if found.sensors > 1 else ""
+    return {"seen": f"{found.seen}.{extent}", "advice": advice, "corrections": found.corrections}
+
+
+def _deployments(source: Source, model: str) -> Iterator[View]:
+    """A rollback goes to a version that first ran before the one it replaces."""
+    order: dict[str, int] = {}
+    before = 0
+    for one in source.engine.deployments(model):
+        place = order.setdefault(one.version, len(order))
+        if source.is_live or one.first_issued <= source.whole.end:
+            yield {"name": one.version, "since": one.first_issued, "is_rollback": place < before}
+        before = place
 
 
 def _comparisons(source: Source, period: Period) -> Work[list[Comparison]]:
@@ -86,7 +101,7 @@ def _comparison(source: Source, comparisons: Sequence[Comparison], period: Perio
     overall = next((one for one in comparisons if one.horizon is None), None)
     if overall is None:
         return None
-    extents = [source.extent(source.whole, name) or (END, END) for name in (overall.model, overall.champion)]
+    extents = [source.extent(_ALWAYS, name) or (END, END) for name in (overall.model, overall.champion)]
     together = min(period.end, source.now) - max(first for first, _ in extents)
     is_early = together + source.engine.step(overall.model) < _LONG_ENOUGH
 
@@ -96,7 +111,10 @@ def _comparison(source: Source, comparisons: Sequence[Comparison], period: Perio
         return figures | {"verdict": "no_difference" if is_even else one.verdict}
 
     steps = [one for one in comparisons if one.horizon is not None]
-    return verdict(overall) | {"by_horizon": [verdict(steps[at]) for at in spread(len(steps), most)]}
+    return verdict(overall) | {
+        "by_horizon": [verdict(steps[at]) for at in spread(len(steps), most)],
+        "is_period_short": min(period.end, source.now) - period.start < _LONG_ENOUGH,
+    }
 
 
 def _why_unpaired(source: Source, report: Report, row: int, period: Period) -> View | None:

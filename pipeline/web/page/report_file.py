@@ -16,12 +16,12 @@ from pipeline.core.clock import BEGINNING, DAY, Duration
 from pipeline.core.errors import InputError
 from pipeline.core.work import Work, finish
 from pipeline.engine import Engine
-from pipeline.insight import Findings
+from pipeline.insight import Findings, past_findings
 from pipeline.report.query import ScoreQuery
 from pipeline.web.page import history, series
 from pipeline.web.page.about import about
 from pipeline.web.page.document import whole_document
-from pipeline.web.page.episodes import episodes, overlapping
+from pipeline.web.page.episodes import episodes, known, overlapping
 from pipeline.web.page.numbers import spread
 from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
@@ -66,6 +66,10 @@ def write_page(
         engine, now, findings, _Remembered(), query.last(window, now) if window else query, is_live=False
     )
     period = source.whole
+    if source.has_older_history:
+        past = finish(past_findings(engine, period.start, now, query.models, query.sensors))
+        past = replace(past, comparisons=findings.comparisons, diagnoses=findings.diagnoses)
+        source = replace(source, findings=past)
     contents = _Contents(source)
     contents.fill()
     first, _ = source.extent(period) or (now, now)
@@ -75,7 +79,7 @@ def write_page(
     facts = about(engine.settings, [window, *shorter]) | {
         "timezone": str(query.zone).removeprefix("UTC") or "UTC",
         "part": {"start": query.start + 1 if has_start else None, "end": now + 1} if is_part else None,
-        "episodes": Counter(one.model for one in overlapping(findings.episodes, period)),
+        "episodes": Counter(one.model for one in overlapping(known(source)[0], period)),
         "warnings": warnings[:_MOST_REMARKS],
         "remarks": remarks[:_MOST_REMARKS],
         "remark_count": len(remarks),
@@ -92,7 +96,7 @@ class _Remembered:
     def __init__(self) -> None:
         self._results: dict[Hashable, Any] = {}
 
-    def answer(self, key: Hashable, start: Callable[[], Work[Result]]) -> Work[Result]:
+    def answer(self, key: Hashable, start: Callable[[], Work[Result]], *, keep: bool = False) -> Work[Result]:
         if key not in self._results:
             self._results[key] = yield from start()
         result: Result = self._results[key]

@@ -72,12 +72,15 @@ def detail(source: Source, model: str, sensor: str, variable: str, period: Perio
     } | scores_view(tables, source.row(variable), MOST_HORIZONS)
 
 
-def _remedy(source: Source, sensor: str, variable: str) -> str:
+def _remedy(source: Source, sensor: str, variable: str) -> View | None:
     """For the newest fault that a correction can mend."""
     faults = source.findings.fault_episodes if source.findings else []
     own = [one for one in faults if (one.sensor, one.variable) == (sensor, variable) and one.corrections]
-    how_to_apply = APPLY_TO_SERVICE if source.is_live else APPLY_TO_COMMAND
-    return fault_advice(max(own, key=lambda one: one.start), how_to_apply) if own else ""
+    if not own:
+        return None
+    fault = max(own, key=lambda one: one.start)
+    advice = fault_advice(fault, APPLY_TO_SERVICE if source.is_live else APPLY_TO_COMMAND)
+    return {"advice": advice, "corrections": fault.corrections}
 
 
 def _tables_of(report: Report, sensor: str) -> tuple[Table, Table] | None:

@@ -6,7 +6,7 @@ stops when the last page that wants it is closed. A result serves for much longe
 
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pipeline.core.work import Work
@@ -33,6 +33,7 @@ class _Query:
     expires_at: float | None = None
     """None until there is a result."""
     asked_at: float = 0
+    keep: bool = False
 
 
 class SlowQueries:
@@ -42,9 +43,13 @@ class SlowQueries:
         self._clock = clock
         self._queries: dict[Hashable, _Query] = {}
 
-    def answer(self, key: Hashable, start: Callable[[], Work[Result]]) -> Work[Result]:
-        """The result of the work that `start` begins. Equal keys must mean equal questions."""
+    def answer(self, key: Hashable, start: Callable[[], Work[Result]], *, keep: bool = False) -> Work[Result]:
+        """The result of the work that `start` begins. Equal keys must mean equal questions.
+
+        `keep` is for a small result that stays useful: however old, it serves while a newer one is made.
+        """
         query = self._find(key)
+        query.keep = keep
         if query.work is None and (query.expires_at is None or query.expires_at <= query.asked_at):
             query.work, query.work_seconds = start(), 0
         deadline = query.asked_at + (_SECONDS_FOR_FIRST if query.expires_at is None else _SECONDS_FOR_NEWER)
@@ -60,6 +65,12 @@ class SlowQueries:
     def latest(self, key: Hashable) -> Any:
         """The result that is at hand, or None."""
         return self._queries.get(key, _Query()).result
+
+    def kept(self) -> "SlowQueries":
+        """A copy with only the results to keep, and no work under way."""
+        copy = SlowQueries(self._clock)
+        copy._queries = {key: replace(query, work=None) for key, query in self._queries.items() if query.keep}
+        return copy
 
     def _step(self, query: _Query, work: Work[Any]) -> None:
         began, query.work = self._clock(), None  # so that work which fails is begun afresh
@@ -79,7 +90,7 @@ class SlowQueries:
         wanted = {
             other: query
             for other, query in self._queries.items()
-            if now < max(query.asked_at, query.expires_at or 0) + _ABANDONED_SECONDS
+            if query.keep or now < max(query.asked_at, query.expires_at or 0) + _ABANDONED_SECONDS
         }
         found = wanted.pop(key, _Query())
         found.asked_at = now

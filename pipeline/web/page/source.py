@@ -18,7 +18,7 @@ _LONGER_PRESETS = Duration("7d"), Duration("30d")
 
 
 class Queries(Protocol):
-    def answer(self, key: Hashable, start: Callable[[], Work[Result]]) -> Work[Result]:
+    def answer(self, key: Hashable, start: Callable[[], Work[Result]], *, keep: bool = False) -> Work[Result]:
         """The result of the work that `start` begins, or an earlier result for the same key."""
 
     def latest(self, key: Hashable) -> Any:
@@ -65,6 +65,12 @@ class Source:
     def whole(self) -> Period:
         """All the history that may be shown."""
         return Period.of_window(None, self.now) if self.is_live else Period(self.scope.start, self.scope.end)
+
+    @property
+    def has_older_history(self) -> bool:
+        """Whether some of it is older than the active period, which is all that the findings cover."""
+        whole = self.whole
+        return self.extent(Period(whole.start, min(whole.end, self.engine.cutoff))) is not None
 
     def query(self, period: Period, model: str = "", sensor: str = "", by: str | None = None) -> ScoreQuery:
         """No model or sensor stands for all."""

@@ -2,12 +2,13 @@
 
 import { colour, plain, plot, valueAxis } from "page/charts.js";
 import { fill, key, legend } from "page/dom.js";
-import { absence, score, symbol } from "page/format.js";
+import { absence, label, labelled, symbol } from "page/format.js";
 import { colourOf, isGrey, modelLegend } from "page/models.js";
 import { endsOf } from "page/period.js";
 import { place } from "page/place.js";
+import { exclusionNotes, overlapping, spanLegend } from "page/spans.js";
 import { date, toWall } from "page/time.js";
-import { dragHint, onAxis, onZoom, spanLegend, spanNotes, timeLayout } from "page/time_axis.js";
+import { dragHint, onAxis, onZoom, timeLayout } from "page/time_axis.js";
 
 const middle = ({ start, end }) => (start + end) / 2;
 
@@ -17,8 +18,9 @@ export function drawDays(scene, ...answers) {
   const models = overview.models.filter((model) => !isGrey(model, scene));
   const series = models.map((model, at) => ({ model, days: answers[at]?.[variable.name].days ?? [] }));
   const own = answers[models.indexOf(scene.model)];
-  const spans = own?.[variable.name].spans ?? [];
   const days = series.flatMap((one) => one.days).sort((a, b) => a.start - b.start);
+  const ends = [days[0]?.start, days.at(-1)?.end];
+  const spans = days.length ? overlapping(own?.[variable.name].spans ?? [], ends) : [];
   const unit = symbol(variable.unit);
 
   fill("days-title", `Error and skill by day at ${place().sensor ?? "all sensors"}`);
@@ -27,11 +29,8 @@ export function drawDays(scene, ...answers) {
     ...spanLegend(spans),
     !period.name && [key("--accent", "bar"), "chosen period"],
   ]);
-  const notes = [
-    `The marks are those of ${scene.model.name}.`,
-    ...spanNotes(spans.filter(({ kind }) => kind === "excluded")),
-    dragHint(),
-  ];
+  const whose = models.length > 1 ? [`Deployments and episodes are marked for ${scene.model.name}.`] : [];
+  const notes = [...whose, ...exclusionNotes(spans), dragHint()];
   fill("day-note", days.length ? notes.join(" ") : absence(answers[0] === null ? null : own));
 
   const line = ({ model, days: ownDays }, name, yaxis) => {
@@ -43,7 +42,7 @@ export function drawDays(scene, ...answers) {
       name: plain(model.name),
       x: points.map((day) => toWall(middle(day))),
       y: points.map((day) => day[name]),
-      text: points.map((day) => `MAE ${score("mae", day.mae)}, skill ${score("skill", day.skill)}`),
+      text: points.map((day) => `${labelled("mae", day.mae)}, ${labelled("skill", day.skill)}`),
       hovertemplate: "%{text}",
       yaxis,
       mode: "lines+markers",
@@ -51,7 +50,6 @@ export function drawDays(scene, ...answers) {
       line: { color: colour(colourOf(model, scene)), width: 1.6 },
     };
   };
-  const ends = [days[0]?.start, days.at(-1)?.end];
   const layout = timeLayout("day-chart", ends, spans, scene.model.versions);
   layout.xaxis = { ...layout.xaxis, anchor: "y2", hoverformat: "%a %e %b %Y" };
   if (days.length && !period.name) layout.shapes.push(periodBar(endsOf(period, overview)));
@@ -59,16 +57,18 @@ export function drawDays(scene, ...answers) {
   const visible = days.length > 0;
   layout.yaxis = {
     visible,
-    domain: [0.44, 1],
-    title: title("MAE"),
+    domain: [0.46, 1],
+    title: title(label("mae")),
     ticksuffix: ` ${plain(unit)}`,
     rangemode: "tozero",
     nticks: 5,
   };
   layout.yaxis2 = valueAxis({
     visible,
-    domain: [0, 0.36],
-    title: title("Skill"),
+    domain: [0, 0.34],
+    title: title(label("skill")),
+    // Skill has no lower bound, and one day of a stuck sensor would flatten all the others.
+    range: days.some(({ skill }) => skill < -1) ? [-1, 1] : undefined,
     zeroline: true,
     rangemode: "tozero",
     nticks: 4,
@@ -77,9 +77,7 @@ export function drawDays(scene, ...answers) {
   const words = (start) => {
     const values = series.flatMap(({ model, days: ownDays }) => {
       const day = ownDays.find((one) => one.start === start);
-      return day
-        ? `${model.name} MAE ${score("mae", day.mae)} ${unit}, skill ${score("skill", day.skill)}`
-        : [];
+      return day ? `${model.name} ${labelled("mae", day.mae)} ${unit}, ${labelled("skill", day.skill)}` : [];
     });
     return `${date(start)}: ${values.join("; ")}`;
   };

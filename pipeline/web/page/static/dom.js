@@ -38,6 +38,8 @@ function patch(old, fresh) {
     else if (held.isEqualNode(node)) return;
     else if (held.nodeName !== node.nodeName || node.nodeType === Node.TEXT_NODE) held.replaceWith(node);
     else {
+      // What the user has unfolded stays so.
+      if (held.open) node.open = true;
       for (const name of held.getAttributeNames()) if (!node.hasAttribute(name)) held.removeAttribute(name);
       for (const { name, value } of node.attributes) held.setAttribute(name, value);
       patch(held, node);
@@ -67,7 +69,7 @@ export const legend = (id, entries) =>
     entries.map((entry) => entry && h("span", null, entry)),
   );
 
-/** Text in which `backticks` mark code. */
+/** Our own text, in which `backticks` mark code. A user's text may hold backticks, and must not come here. */
 export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", null, part) : part));
 
 /** A table's head and body. Each row is a list of cells, the first of which names it. */

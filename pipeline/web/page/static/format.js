@@ -19,9 +19,12 @@ export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 export const label = (name) => capital(about.scores[name]?.label ?? name).replace("R2", "R²");
 
-export function score(name, value) {
+/** Such as: MAE 0.25. */
+export const labelled = (name, value) => `${about.scores[name].label} ${score(name, value)}`;
+
+export function score(name, value, style = about.scores[name].style) {
   if (value == null) return "–";
-  const { style, digits, unit_power: hasUnit } = about.scores[name];
+  const { digits, unit_power: hasUnit } = about.scores[name];
   if (style === "percent") return `${(100 * value).toFixed(digits)}%`;
   const size = Math.abs(value) < ROUNDING_NOISE ? 0 : Math.abs(value);
   // Small errors must differ from each other. A small bias is as good as none, unless the unit is fine.

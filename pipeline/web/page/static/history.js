@@ -9,7 +9,7 @@ import { place } from "page/place.js";
 import { ContactError, view } from "page/source.js";
 import { zone } from "page/time.js";
 import { spanOf } from "page/timeline.js";
-import { drawVersions } from "page/versions.js";
+import { drawVersions, modelsWithVersions } from "page/versions.js";
 
 /** Each part lists its views as [name, parameters, further parameters for the live page]. */
 const PARTS = [
@@ -26,8 +26,14 @@ const PARTS = [
       ["hours", { model: model.name, sensor }, { zone, ...queryOf(spanOf(period)) }],
     ],
   },
-  { draw: drawVersions, views: ({ model }) => [["versions", { model: model.name }]] },
-  { draw: drawEpisodes, views: ({ period }) => [["episodes", {}, period.name ? {} : queryOf(period)]] },
+  {
+    draw: drawVersions,
+    views: (scene) => modelsWithVersions(scene).map(({ name }) => ["versions", { model: name }]),
+  },
+  {
+    draw: drawEpisodes,
+    views: ({ period }, sensor) => [["episodes", {}, { sensor, ...(!period.name && queryOf(period)) }]],
+  },
 ];
 let latest;
 

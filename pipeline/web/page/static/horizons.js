@@ -17,7 +17,7 @@ const AXIS_UNITS = [
   ["m", MINUTE, 3],
   ["s", 1000, 0],
 ];
-const MOST_CHALLENGERS = 4;
+const MOST_CHALLENGERS = 3;
 
 byId("score").onchange = ({ target }) => go({ score: target.value });
 
@@ -34,7 +34,8 @@ export function drawHorizons(scene) {
   const shown = models.filter((model) => model.by_horizon.scores[name]?.some((value) => value != null));
   const challengers = (scene.model.comparison ? [scene.model] : models).filter((model) => model.comparison);
   legend("horizon-legend", modelLegend(shown, scene));
-  fill("verdicts", challengers.slice(0, MOST_CHALLENGERS).map(verdictRanges));
+  const areFew = challengers.length <= MOST_CHALLENGERS;
+  fill("verdicts", areFew && challengers.map(verdictRanges));
   const { total, horizon } = scene.model.by_horizon;
   fill(
     "horizon-note",
@@ -43,6 +44,7 @@ export function drawHorizons(scene) {
       : "Nothing to draw yet: a forecast is scored once its time, and a reading, have come.",
     name === "coverage" && " Dotted: what is claimed.",
     horizon.length < total && ` ${horizon.length} of ${whole(total)} horizons are drawn.`,
+    !areFew && ` Choose a model to see how it compares with ${about.champion}.`,
     models.length > 1 && !about.champion && withCode(" To compare models, set `champion` in the settings."),
   );
   const chosenOnTop = shown.toSorted((a, b) => (a === scene.model) - (b === scene.model));

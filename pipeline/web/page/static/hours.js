@@ -2,7 +2,7 @@
 
 import { colour, plain, plot } from "page/charts.js";
 import { fill, key, legend } from "page/dom.js";
-import { absence, score, symbol } from "page/format.js";
+import { absence, label, score, symbol } from "page/format.js";
 import { inWords } from "page/period.js";
 import { place } from "page/place.js";
 import { about, isLive } from "page/source.js";
@@ -15,9 +15,9 @@ const MOST_TICKS = 6;
 const clock = (hour) => `${String(hour).padStart(2, "0")}:00`;
 
 export function drawHours({ model, variable, period }, answer) {
-  // `bias` has a row for each horizon, and `overall` is their mean.
-  const { horizon = [], bias = [], overall = [] } = answer?.[variable.name] ?? {};
-  const leads = horizon.map((number) => duration(number * model.step));
+  // `bias` has a row for each band of horizons, and `overall` pools them all.
+  const { bands = [], bias = [], overall = [] } = answer?.[variable.name] ?? {};
+  const leads = bands.map((ends) => [...new Set(ends)].map((end) => duration(end * model.step)).join("–"));
   const inUnit = (value) => `${score("bias", value)} ${symbol(variable.unit)}`;
   // A bias well within the threshold stays pale, even if it is the largest.
   const limit = bias.flat().reduce((most, value) => Math.max(most, Math.abs(value)), variable.threshold);
@@ -38,7 +38,7 @@ export function drawHours({ model, variable, period }, answer) {
   fill(
     "hour-note",
     hours.length
-      ? `${model.name} at ${place().sensor ?? "all sensors"} ${span}. Over all horizons, from ${at(byBias[0])} to ${at(byBias.at(-1))}.`
+      ? `${model.name} at ${place().sensor ?? "all sensors"} ${span}. With all horizons pooled, from ${at(byBias[0])} to ${at(byBias.at(-1))}.`
       : absence(answer),
   );
   const heatmap = {
@@ -65,7 +65,7 @@ export function drawHours({ model, variable, period }, answer) {
   };
   const words = (hour) => {
     const values = ticks.map((number) => `${leads[number]} ahead ${score("bias", bias[number][hour])}`);
-    return `Bias ${at(hour)}: ${values.join(", ")}`;
+    return `${label("bias")} ${at(hour)}: ${values.join(", ")}`;
   };
   plot("hour-chart", visible ? [heatmap] : [], layout, {
     stops: () => hours.map((hour) => ({ x: hour, words: () => words(hour) })),

@@ -6,7 +6,7 @@ import { drawEvents } from "page/events.js";
 import { capital } from "page/format.js";
 import { drawHistory, loadHistory } from "page/history.js";
 import { drawHorizons } from "page/horizons.js";
-import { drawModels } from "page/models.js";
+import { byUrgency, drawModels } from "page/models.js";
 import { drawNotices } from "page/notices.js";
 import { chosenPeriod, drawPeriod, queryOf } from "page/period.js";
 import { amend, linkTo, place } from "page/place.js";
@@ -48,7 +48,7 @@ async function load() {
 
   if (!isLive) overview = await forPeriod(overview, variable, period);
   const { models } = overview;
-  let model = named(models, wanted.model) ?? models.find(({ troubles }) => troubles.length) ?? models[0];
+  let model = named(models, wanted.model) ?? byUrgency(models)[0];
   const detailOf = (sensor) => ask("detail", { model: model.name, sensor });
   let detail = wanted.sensor && (await detailOf(wanted.sensor));
   if (!wanted.model && detail?.models.length && !detail.models.includes(model.name)) {

@@ -1,7 +1,7 @@
 // The glance: a headline, a card for each model, and the sensors that are at fault themselves.
 
 import { byId, fill, h, joined, key, withCode } from "page/dom.js";
-import { TROUBLES, capital, counted, score, symbol, whole } from "page/format.js";
+import { TROUBLES, capital, counted, label, score, symbol, whole } from "page/format.js";
 import { inWords } from "page/period.js";
 import { linkTo } from "page/place.js";
 import { about, isLive } from "page/source.js";
@@ -42,6 +42,12 @@ function stateOf(model) {
   return TROUBLES[model.state];
 }
 
+/** Those in trouble come first, the gravest of them at the front. */
+export function byUrgency(models) {
+  const rank = (model) => ({ bad: 0, warn: 1 })[stateOf(model).tone] ?? 2;
+  return models.toSorted((a, b) => rank(a) - rank(b));
+}
+
 export const chip = ({ tone, label, hint }, suffix) =>
   h("span", { class: `chip ${tone}`, title: hint }, label + (suffix || ""));
 
@@ -49,7 +55,7 @@ export function drawModels(scene) {
   const { overview, variable, period } = scene;
   const isMany = overview.models.length > COLOURS;
   const troubled = overview.models.filter((model) => model.troubles.length);
-  const order = isMany ? new Set([...troubled, ...overview.models]) : overview.models;
+  const order = isMany ? byUrgency(overview.models) : overview.models;
   const scored = overview.scored ?? period;
   const isPast = scored.name && overview.now && (!isLive || about.clock === "event");
   const span = inWords(scored) + (isPast ? `, up to ${moment(overview.now)}` : "");
@@ -61,11 +67,15 @@ export function drawModels(scene) {
       overview,
     ),
   );
-  fill("scope", `${capital(variable.name)} at ${counted(overview.sensors, "sensor")}, ${span}`);
+  fill(
+    "scope",
+    `${capital(variable.name)} at ${counted(overview.sensors, "sensor")}, ${span}`,
+    !period.name && `. The states are those of ${isLive ? "the present" : "the whole report"}.`,
+  );
   byId("models").classList.toggle("many", isMany);
   fill(
     "models",
-    [...order].map((model) => card(model, scene)),
+    order.map((model) => card(model, scene)),
   );
   byId("sensor-troubles").hidden = !overview.sensor_troubles.length;
   fill(
@@ -125,8 +135,8 @@ function card(model, scene) {
     h(
       "dl",
       { class: "figures" },
-      figure("mae", "MAE", unit),
-      figure("bias", "Bias", unit),
+      figure("mae", label("mae"), unit),
+      figure("bias", label("bias"), unit),
       figure("accuracy", `Within ${variable.threshold} ${unit}`),
     ),
     h(
@@ -146,7 +156,7 @@ function* facts(model, variable) {
     const [first, last] = leads.map((horizon) => duration(horizon * step));
     const where = first === last ? `at ${first}` : `first at ${first}, last at ${last}`;
     yield [
-      "Skill ",
+      `${label("skill")} `,
       strong("skill"),
       ` against the last reading; positive ${leads[0] ? where : "at no horizon"}`,
     ];
@@ -161,22 +171,23 @@ function* facts(model, variable) {
   if (comparison) yield overallVerdict(comparison);
   if (versions.length > 1) {
     const [before, latest] = versions.slice(-2);
-    yield `Version ${latest.name} followed ${before.name} on ${moment(latest.since)}`;
+    const kind = latest.is_rollback ? ", as a rollback" : "";
+    yield `Version ${latest.name} followed ${before.name} on ${moment(latest.since)}${kind}`;
   }
   yield summary.due
     ? `${whole(summary.pairs)} of ${counted(summary.due, "point")} paired, in steps of ${duration(step)}`
     : `No ${variable.name} forecast is due in this period`;
-  if (model.unpaired && !summary.pairs) yield withCode(whyUnpaired(model.unpaired, variable));
+  if (model.unpaired && !summary.pairs) yield whyUnpaired(model.unpaired, variable);
 }
 
 function whyUnpaired({ sensor, time, offset, back, ahead }, variable) {
   const point = `the latest point, for ${moment(time)} at ${sensor}`;
   if (offset == null) return `No ${variable.name} reading is within a day of ${point}.`;
   const allowed = offset > 0 ? ahead : back;
-  return (
-    `The nearest reading is ${duration(Math.abs(offset))} ${offset > 0 ? "after" : "before"} ${point}, ` +
-    `and \`pairing.tolerance\` allows ${allowed ? duration(allowed) : "none on that side"}.`
-  );
+  return [
+    `The nearest reading is ${duration(Math.abs(offset))} ${offset > 0 ? "after" : "before"} ${point}, `,
+    withCode(`and \`pairing.tolerance\` allows ${allowed ? duration(allowed) : "none on that side"}.`),
+  ];
 }
 
 /** A link leads to the sensor, and to a variable that has the trouble. */
@@ -186,16 +197,21 @@ function troubles(list, model, variable) {
     if (variables.length && !variables.includes(variable.name)) changes.variable = variables[0];
     return sensorLink(sensor, changes);
   };
-  const item = ({ kind, count, sensors, variables, since }) =>
+  const item = ({ kind, count, sensors, variables, since, window }) =>
     h(
       "li",
       { class: TROUBLES[kind].tone, title: TROUBLES[kind].hint },
       h("b", null, TROUBLES[kind].label),
       variables.length > 0 && ` in ${variables.join(" and ")}`,
       count > 0 && " at ",
-      joined(sensors.map(link), ", "),
+      joined(
+        // A comma stays on the line of the name before it.
+        sensors.map((one, at) => h("span", null, link(one), at < sensors.length - 1 && ",")),
+        " ",
+      ),
       count > sensors.length && ` and ${whole(count - sensors.length)} more`,
-      since != null && `, since ${moment(since)}`,
+      isLive && window && ` over the last ${window}`,
+      since != null && ` since ${moment(since)}`,
     );
   return h("ul", { class: "troubles" }, list.map(item));
 }

@@ -1,27 +1,30 @@
 // All that is not a score: likely mistakes, first steps and dropped values.
 
-import { byId, fill, h, withCode } from "page/dom.js";
+import { byId, fill, h, isOnPaper, withCode } from "page/dom.js";
 import { capital, counted, whole } from "page/format.js";
-import { place } from "page/place.js";
+import { linkTo, place } from "page/place.js";
+import { copyable, remedy } from "page/remedies.js";
 import { about, isLive } from "page/source.js";
 import { moment } from "page/time.js";
 
-const MOST_DIAGNOSES = 4;
+const FEW_DIAGNOSES = 3;
 
 export const notice = (tone, title, ...text) =>
   h("div", { class: `notice ${tone}` }, h("b", null, title), " ", text);
 
 export function drawNotices({ service, overview }) {
-  const { model } = place();
+  const { model, notices } = place();
+  const most = notices === "all" || isOnPaper() ? Infinity : FEW_DIAGNOSES;
   const diagnoses = overview?.diagnoses ?? [];
   fill(
     "notices",
     overview &&
       !overview.diagnoses &&
       notice("idle", "No alarms yet:", "the stored history is still being read."),
-    diagnoses.slice(0, MOST_DIAGNOSES).map((text) => notice("warn", "Check the set-up:", withCode(text))),
+    diagnoses.slice(0, most).map((one) => notice("warn", "Check the set-up:", one.seen, remedy(one))),
     about.warnings?.map((text) => notice("warn", "Check the files:", `${capital(text)}.`)),
-    diagnoses.length > MOST_DIAGNOSES && notice("warn", "There are more;", "api/insights lists them all."),
+    diagnoses.length > most &&
+      notice("warn", "There is more to check.", h("a", { href: linkTo({ notices: "all" }) }, "Show it")),
     about.champion &&
       overview?.models.length > 1 &&
       overview.models.every(({ name }) => name !== about.champion) &&
@@ -33,7 +36,8 @@ export function drawNotices({ service, overview }) {
   byId("links").hidden = !isLive;
   byId("welcome").hidden = !overview || overview.models.length > 0;
   if (!byId("welcome").hidden) fill("welcome", welcome(overview, service));
-  byId("dropped").hidden = !overview || (isLive && !service.messages && !service.dropped.length);
+  const hasDetails = isLive ? service.messages || service.dropped.length : about.remark_count;
+  byId("dropped").hidden = !overview || !hasDetails;
   fill("dropped", isLive ? dropped(service) : remarks());
 }
 
@@ -53,8 +57,8 @@ function welcome({ sensors, first_sensors: names }, { messages }) {
       null,
       about.topics.map((topic) => h("li", null, h("code", null, topic))),
     ),
-    reading && [h("h3", null, "Try a reading"), h("pre", null, reading)],
-    pair && [h("h3", null, "Or a forecast, and the reading that scores it"), h("pre", null, pair)],
+    reading && [h("h3", null, "Try a reading"), copyable(reading)],
+    pair && [h("h3", null, "Or a forecast, and the reading that scores it"), copyable(pair)],
     h(
       "p",
       { class: "note" },
@@ -90,6 +94,5 @@ function remarks() {
       { class: "facts" },
       lines.map((line) => line && h("li", null, line)),
     ),
-    !about.remark_count && h("p", { class: "quiet" }, "Nothing was dropped."),
   ];
 }

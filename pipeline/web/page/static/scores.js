@@ -46,6 +46,7 @@ export function drawScores({ model, period, scores: detail }) {
   };
   const width = isOnPaper() ? COLUMNS_ON_PAPER : names.length;
   const groups = names.flatMap((_, at) => (at % width ? [] : [names.slice(at, at + width)]));
+  const maxima = Object.values(about.scores).flatMap((one) => (one.reducer === "max" ? one.label : []));
   byId("scores").open = isOpen();
   fill(
     "scores-title",
@@ -54,7 +55,9 @@ export function drawScores({ model, period, scores: detail }) {
   fill("score-table", total > 0 && groups.map(tableOf));
   fill(
     "scores-note",
-    total ? "“All” is the mean over the horizons; counts add up. " : "There are no scores to show here. ",
+    total
+      ? `“All” is the mean over the horizons; counts add up, and ${maxima.join(", ")} takes the largest. `
+      : "There are no scores to show here. ",
     horizon.length < total && `${horizon.length} of ${whole(total)} horizons are listed. `,
     total > 0 && [
       !scores.aic && withCode("AIC and BIC need the model's `parameters` under `models` in the settings. "),

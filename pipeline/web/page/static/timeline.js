@@ -1,15 +1,17 @@
 // One sensor's readings under one horizon's forecasts, with episodes, faults and deployments marked.
 
 import { colour, plain, plot, tint } from "page/charts.js";
-import { byId, fill, fillSelect, key, legend, withCode } from "page/dom.js";
+import { byId, fill, fillSelect, key, legend } from "page/dom.js";
 import { byName, shortened, symbol, whole } from "page/format.js";
 import { colourOf } from "page/models.js";
 import { NO_DATES, endsOf, queryOf } from "page/period.js";
 import { go, place } from "page/place.js";
+import { remedy } from "page/remedies.js";
 import { cropped, isWhole } from "page/saved.js";
 import { about, isLive, view } from "page/source.js";
+import { exclusionNotes, isExcluded, overlapping, spanLegend, spanNote } from "page/spans.js";
 import { DAY, duration, moment, toWall } from "page/time.js";
-import { dragHint, onAxis, onZoom, overlapping, spanLegend, spanNotes, timeLayout } from "page/time_axis.js";
+import { dragHint, onAxis, onZoom, timeLayout } from "page/time_axis.js";
 
 const MOST_OPTIONS = 300;
 const OPTION_LETTERS = 30;
@@ -56,7 +58,8 @@ export function drawTimeline(scene) {
     forecasts.low && [key(own, "area"), "its interval"],
     ...spanLegend(spans),
   ]);
-  fill("time-note", [...notes(scene, spans)].join(" "), " ", withCode(detail?.remedy ?? ""));
+  fill("time-note", [...notes(scene, spans)].join(" "));
+  fill("time-remedy", detail?.remedy && remedy(detail.remedy));
   const unit = symbol(variable.unit);
   plot(
     "time-chart",
@@ -124,9 +127,9 @@ function* notes({ period, sensor, model, variable, detail, timeline: { readings,
     const count = `${detail.horizons.length} of its ${whole(detail.horizon_count)} horizons`;
     yield isLive ? `The list has ${count}.` : `To stay small, this file has ${count}.`;
   }
-  const isExcluded = ({ kind }) => kind === "excluded";
-  yield* spanNotes(spans.filter(isExcluded));
-  yield* spanNotes(spans.filter((span) => !isExcluded(span)).slice(-1));
+  const troubles = spans.filter((span) => !isExcluded(span));
+  yield* troubles.slice(-1).map(spanNote);
+  yield* exclusionNotes(spans);
   if (period.name && readings.count > 1) yield dragHint();
 }
 

@@ -2,7 +2,7 @@
 
 import { colour } from "page/charts.js";
 import { h } from "page/dom.js";
-import { capital, score } from "page/format.js";
+import { capital, labelled, score } from "page/format.js";
 import { about } from "page/source.js";
 import { duration } from "page/time.js";
 
@@ -14,7 +14,7 @@ const VERDICTS = {
   too_early: { tone: "idle", words: "too early to tell", link: "against" },
 };
 
-const errors = ({ mae, champion_mae: theirs }) => `MAE ${score("mae", mae)} against ${score("mae", theirs)}`;
+const errors = ({ mae, champion_mae: theirs }) => `${labelled("mae", mae)} against ${score("mae", theirs)}`;
 
 /** Such as: Better than seasonal: MAE 1.20 against 1.50, 20% lower. */
 export function overallVerdict(comparison) {
@@ -25,6 +25,7 @@ export function overallVerdict(comparison) {
     Number(percent) > 0 && Number.isFinite(change) && `, ${percent}% ${change < 0 ? "lower" : "higher"}`;
   return [
     h("b", { class: tone }, `${capital(words)} ${link} ${about.champion}`),
+    comparison.verdict === "no_difference" && comparison.is_period_short && " in so short a period",
     `: ${errors(comparison)}`,
     size,
   ];
