@@ -50,6 +50,8 @@ class Narrator:
         if self._console.is_interactive:
             self._live.start()
         self._show_board(is_news=True)
+        if not self._console.is_interactive:
+            self._console.print(self._addresses())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -112,34 +114,42 @@ class Narrator:
 
     def _show_board(self, *, is_news: bool) -> None:
         if self._console.is_interactive:
-            self._live.update(self._board(), refresh=True)
+            self._live.update(Group(self._board(), self._addresses()), refresh=True)
         elif is_news:
-            self._console.print(self._board(), "")
+            self._console.print(self._board())
 
     def _board(self) -> RenderableType:
         settings = self._monitor.settings
         now, reports, status = self._present()
         title = f"temperature (celsius), the {settings.windows[0].text} up to {_clock(now)} UTC"
+        states = {name: WORDING[status.models[name].state] for name in sorted(SIZES)}
+        return Group(
+            Text.assemble("\n", (title, "bold"), (f"  {self._pace}", "dim")),
+            self._scores(reports),
+            Text("   ").join(
+                Text.assemble(f"{name}: ", (state.label.lower(), _STYLES[state.tone]))
+                for name, state in states.items()
+            ),
+            Text(),
+        )
+
+    def _addresses(self) -> RenderableType:
         places = {
             "page": f"{self._url}/",
             "metrics": f"{self._url}/metrics",
             "JSON": f"{self._url}/api/scores",
-            "broker": settings.mqtt.address,
+            "broker": self._monitor.settings.mqtt.address,
         }
         return Group(
-            Text.assemble("\n", (title, "bold"), (f"  {self._pace}", "dim")),
-            self._scores(reports, status),
-            Text(),
             *(Text.assemble((f"{name:8}", "dim"), url) for name, url in places.items()),
             Text("Ctrl-C stops the demo and deletes its data.", "dim"),
         )
 
-    def _scores(self, reports: Sequence[Report], status: Status) -> Table:
+    def _scores(self, reports: Sequence[Report]) -> Table:
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="")
         grid.add_column("\nlead", justify="right")
         for report in reports:
-            state = WORDING[status.models[report.model].state]
-            tops = [Text(report.model, "bold cyan"), Text(state.label.lower(), _STYLES[state.tone]), Text()]
+            tops = [Text(report.model, "bold cyan"), Text(), Text()]
             for top, heading, width in zip(tops, _HEADINGS.values(), (10, 8, 8), strict=True):
                 grid.add_column(Text.assemble(top, f"\n{heading}"), justify="right", min_width=width)
         for horizon in _HORIZONS:
