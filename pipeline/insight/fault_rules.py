@@ -1,7 +1,8 @@
 """A rule for each kind of sensor fault. Each takes in an hour of figures, and says where the fault is `on`.
 
 A fault silences accuracy alerts, so each rule would rather miss one than invent one. Arrays are shaped
-(variables, sensors), and an hour in which nothing was heard changes nothing.
+(variables, sensors), and an hour in which nothing was heard changes nothing. A rule replaces its arrays and
+never writes into them, so that a shallow copy saves its state.
 """
 
 from collections.abc import Collection

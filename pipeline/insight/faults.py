@@ -1,6 +1,6 @@
 """Sensor faults: a shard's hourly readings, judged by the `fault_rules`."""
 
-from copy import deepcopy
+from copy import copy
 from typing import get_args
 
 import numpy as np
@@ -58,7 +58,7 @@ class SensorHistory(HourlyHistory[_Rules, str]):
     def _rules(self) -> _Rules:
         """As the last hour that was judged left them."""
         if last := self.last_state():
-            return deepcopy(last)
+            return tuple(copy(rule) for rule in last)
         shape = len(self._variables), self.selection.width
         return (
             Stuck(shape, list(self._variables.values())),
