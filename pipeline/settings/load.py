@@ -172,6 +172,8 @@ def _build_section(tree: Mapping[str, Any], kind: types.StructType, path: str) -
     values = {}
     for key, value in tree.items():
         if key not in fields:
+            if ":" in key:  # YAML reads {password:x} as one key, and its second half may be a secret
+                raise InputError(f"{_join(path, key.partition(':')[0])}: put a space after the colon")
             near = get_close_matches(key.lower(), fields, n=1)
             remedy = f"did you mean {near[0]}?" if near else f"use one of {', '.join(fields)}"
             raise InputError(f"{_join(path, key)}: unknown key; {remedy}")

@@ -25,6 +25,7 @@ def load(tmp_path):
         ("windows: [1x]", "windows[0]: '1x' is not a duration; write seconds, or 90s, 5m, 1h, 7d"),
         ("windows: 24h", "windows: expected a list, found a single value; put it in [brackets]"),
         ("readings: {format: tasmota}", "found keys and values; put it in [brackets], or after a dash"),
+        ("mqtt: {password:hunter2}", "mqtt.password: put a space after the colon"),
         ("mqtt: {host: a}", "mqtt.host: unknown key; use one of url, "),
         ("readings: [{topic: home/{sensor}}]", "put the topic in quotes"),
         ("readings:\n  - topic: {sensor}/state", "put the topic in quotes"),
