@@ -10,7 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FILE_LISTS = ("--readings", "--forecasts")
 _READ_OPTIONS = (
-    ("--sensor", "NAME", "The sensor of a file that has no sensor column."),
+    ("--sensor", "NAME", "The name of a file's one sensor, whatever the file calls it."),
     ("--model", "NAME", "The model of a file that has no model column.  [default: the file's name]"),
     ("--variable", "NAME", "The variable of a file that has only a column of values."),
     ("--column", "ROLE=NAME", "The heading of a variable, or of time, sensor, issued... Join several by +."),

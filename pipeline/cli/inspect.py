@@ -157,7 +157,17 @@ def _discover(settings: "Settings", topic_filter: str, seconds: float, as_json: 
         f"\nTopics: {', '.join(f'{counts[name]} {name}' for name in reversed(order) if counts[name])}."
     )
     if report.suggestion:
-        click.echo(
-            f"\n# Add this to your settings to read the readable ones:\n{report.suggestion_as_yaml()}",
-            nl=False,
-        )
+        click.echo("\n# Add this to your settings to read the readable ones:")
+        _tell_of_replaced_defaults(settings, report.suggestion)
+        click.echo(report.suggestion_as_yaml(), nl=False)
+
+
+def _tell_of_replaced_defaults(settings: "Settings", suggestion: dict[str, Any]) -> None:
+    """A default topic that was quiet during the listening may still be in use."""
+    from pipeline.settings import Settings
+
+    for key in ("readings", "forecasts"):
+        default = getattr(Settings(), key)
+        source = {"topic": default[0].topic}
+        if getattr(settings, key) == default and source not in suggestion.get(key, [source]):
+            click.echo(f"# To keep the default topic too, add to `{key}`: - topic: {source['topic']}")

@@ -107,7 +107,7 @@ class NativeReader:
         if (written := record.get("step")) is not None and not (step := parse_step(written)):
             raise UnusableError(Reason.BAD_TIME, f"step is {abbreviate(written)}", _count(by_length))
         if not step and stamps is None and not (step := int(self._settings.model(model).step or 0)):
-            raise UnusableError(Reason.BAD_TIME, "neither a step nor valid times", _count(by_length))
+            raise UnusableError(Reason.BAD_TIME, "it needs a `step` or a `time` list", _count(by_length))
         version = self._version(record.get("version"), decoded)
 
         for values in by_length.values():

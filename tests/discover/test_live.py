@@ -196,11 +196,20 @@ def test_inspect_on_a_real_broker(broker):
         ["read", "sensors/attic"],
     ]
     assert "retained copy has no time" in report
+    assert "default topic" not in settings
     assert "\x1b" not in output
     assert yaml.safe_load("#" + settings) == {
         "mqtt": {"url": broker.url},
         "readings": [{"topic": "sensors/{sensor}"}, {"format": "zigbee2mqtt"}],
     }
+
+
+def test_the_command_tells_when_its_settings_would_replace_a_default_topic(broker):
+    broker.publish([("zigbee2mqtt/loft", {T: 18, "linkquality": 9})], retain=True)
+    command = [sys.executable, "-m", "pipeline", "inspect", "--broker", broker.url, "--seconds", "0.5"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "add to `readings`: - topic: sensors/{sensor}\n" in output
+    assert "`forecasts`" not in output
 
 
 def test_a_broker_that_is_down_or_refuses(tmp_path):
