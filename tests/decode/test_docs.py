@@ -30,7 +30,9 @@ def example(page, folder):
 
 
 def test_every_reason_and_format_is_listed():
-    assert [reason for reason in Reason if f"| `{reason}` |" not in MESSAGES] == []
+    drops = MESSAGES.partition("## Why a value is dropped")[2]
+    limits = (ROOT / "docs/guarantees.md").read_text(encoding="utf-8").partition("## Limits")[2]
+    assert [reason for reason in Reason if not re.search(rf"[|,] `{reason}`(,| \|)", drops + limits)] == []
     assert {name for known in PRESETS.values() for name in known if f"| `{name}` |" not in SOURCES} == {
         "native"
     }
