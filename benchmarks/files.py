@@ -42,8 +42,8 @@ print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss
 def write_fleet(folder, fleet, pairs):
     """Forecasts with this many values, and the readings that pair with all of them, in both formats."""
     ticks, settings = -(-pairs // (fleet.sensors * fleet.steps * len(VARIABLES))), Settings()
-    readings = readings_frame(fleet.batches(range(ticks + fleet.steps))[0], settings)
-    forecasts = forecasts_frame(fleet.batches(range(ticks))[1], settings).drop("step", "version")
+    readings = readings_frame(fleet.batches(range(-ticks, fleet.steps))[0], settings)
+    forecasts = forecasts_frame(fleet.batches(range(-ticks, 0))[1], settings).drop("step", "version")
     for name, table in (("readings", readings), ("forecasts", forecasts)):
         table.write_csv(folder / f"{name}.csv", datetime_format=ISO)
         table.write_parquet(folder / f"{name}.parquet")

@@ -29,6 +29,12 @@ def run_starts(*columns: NDArray[Any]) -> Ints:
     return np.flatnonzero(starts)
 
 
+def distinct(numbers: Ints) -> Ints:
+    """In rising order. `np.unique` hashes first, which is ten times slower where few repeat."""
+    numbers = np.sort(numbers)
+    return numbers[run_starts(numbers)]
+
+
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """Several ranges, one after the other.
 

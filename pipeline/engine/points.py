@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Ints, is_in, narrow, ranges, run_starts, stable_order
+from pipeline.core.arrays import Bools, Ints, distinct, is_in, narrow, ranges, run_starts, stable_order
 from pipeline.core.batches import Forecasts, Names
 from pipeline.core.clock import BEGINNING
 from pipeline.core.repeats import find_repeats, identity_of, may_repeat, without_repeats
@@ -65,7 +65,7 @@ class Points:
             return None
         valid, slot, lead, _, values, _ = self.rows.at(batch.valid[known.repeat(batch.size)])
         held_forecast, forecast = key_of(slot, valid - lead), key_of(batch.sensor.codes, batch.issued)
-        held = np.flatnonzero(is_in(held_forecast, np.unique(forecast[known])))
+        held = np.flatnonzero(is_in(held_forecast, distinct(forecast[known])))
         identity = identity_of(
             np.concatenate([slot[held], batch.sensor.codes.repeat(batch.size)]),
             np.concatenate([valid[held], batch.valid]),
@@ -93,8 +93,12 @@ class Points:
             # An exclusion can take away a forecast's outline and leave some of its points.
             return np.ones(len(batch), bool)
         slot = batch.sensor.codes
-        issued, held_slot, *_ = self.issues.at(batch.issued[self.summary.may_hold(slot, batch.issued)])
-        return is_in(key_of(slot, batch.issued), np.sort(key_of(held_slot, issued)))
+        known = self.summary.may_hold(slot, batch.issued)
+        # A lone point, as in a shuffled file, is as quick to look for as its forecast.
+        if len(runs := np.flatnonzero(known & (batch.size > 1))):
+            issued, held_slot, *_ = self.issues.at(batch.issued[runs])
+            known[runs] = is_in(key_of(slot[runs], batch.issued[runs]), np.sort(key_of(held_slot, issued)))
+        return known
 
     def _load_points(self, batches: list[Forecasts]) -> Columns:
         return self._point_rows(without_repeats(Forecasts.join(batches)))

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Ints, ranges, stable_order
+from pipeline.core.arrays import Bools, Ints, distinct, ranges, stable_order
 from pipeline.core.clock import BEGINNING, END
 from pipeline.core.quantiles import Quantiles
 from pipeline.core.spans import Span
@@ -75,7 +75,7 @@ class Timeline(ABC):
         if not len(times):
             return self._empty
         self._update()
-        times = np.unique(times)
+        times = distinct(times)
         cuts = np.append(times.searchsorted(self._starts, "right"), len(times))
         parts = []
         for page in np.flatnonzero(np.diff(cuts) * self._sizes).tolist():

@@ -87,11 +87,11 @@ class TableFile:
         for column in layout.used:
             if top.dtypes[column].is_nested():
                 raise InputError(f"the column {top.columns[column]!r} is nested; write a value a row")
-        total, row = table.select(pl.len()).collect().item(), 1
+        total, size = table.select(pl.len()).collect().item(), CHUNK_ROWS * 6 // max(len(layout.used), 6)
         used = table.select(pl.nth(column).alias(str(column)) for column in layout.kept)
-        for cells in used.collect_batches(chunk_size=CHUNK_ROWS * 6 // max(len(layout.used), 6)):
-            yield Chunk(layout, cells, np.arange(row, row := row + len(cells)))
-            self.done = row / (total + 1)
+        for row in range(0, total, size):  # `collect_batches` is no faster, and takes far more memory
+            self.done = (end := min(row + size, total)) / total
+            yield Chunk(layout, used[row:end].collect(), np.arange(row + 1, end + 1))
 
 
 @contextmanager
