@@ -31,6 +31,7 @@ _TRIM_SECONDS, _FILL_SECONDS = 10, 300
 _FINDINGS_SECONDS = 0.5
 """How often the analyst is asked whether it has work."""
 _STOP_SECONDS = 3
+_LARGE_JOB_SECONDS = 1
 
 
 class NotReadyError(Exception):
@@ -146,8 +147,11 @@ class EngineThread:
             # The engine may be half changed, so nothing more is answered from it.
             self.failure = error
             raise NotReadyError from error
-        outcome = job(self._loader.engine, self._now())
-        return (yield from outcome) if isinstance(outcome, Generator) else outcome
+        began, outcome = time.monotonic(), job(self._loader.engine, self._now())
+        result = (yield from outcome) if isinstance(outcome, Generator) else outcome
+        if time.monotonic() - began > _LARGE_JOB_SECONDS:
+            return_free_memory()
+        return result
 
     def _load(self) -> None:
         self._loaded_bytes, self._load_at = self._recorded_bytes, time.monotonic() + _LOAD_SECONDS
