@@ -188,7 +188,8 @@ def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _Top) -> No
 
 
 def _count(block: bytes, letter: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(letter)))
+    parts = np.array_split(np.frombuffer(block, np.uint8), 16)  # each fits the processor's cache
+    return sum(int(np.count_nonzero(part == ord(letter))) for part in parts)
 
 
 def _stray_quote(block: bytes, first: int) -> InputError:

@@ -74,7 +74,7 @@ class TimeReader:
         self, chunk: Chunk, role: str, good: Bools, series: Sequence[Ints], issued: Ints | None = None
     ) -> Ints:
         # Neighbouring rows often share a time, and a time of issue nearly always.
-        runs = self._cells(chunk, role).rle().struct.unnest()
+        runs = self._cells(chunk, role).rechunk().rle().struct.unnest()
         stamps = Stamps(runs["value"], self._date_order, self._options.time_format)
         time, local = stamps.time.repeat(runs["len"]), stamps.local.repeat(runs["len"])
         self._drop(chunk, good, ~stamps.known.repeat(runs["len"]), role, "is not a time")
