@@ -112,8 +112,7 @@ class Stamps:
         found = (time >= _YEAR_100) & (time <= LATEST)
         rows = self._rows if len(time) < len(self.time) else slice(None)
         self.time[rows], self.known[rows], self.local[rows] = time * found, found, found & local
-        self._rows = self._rows[left := np.flatnonzero(~found)]
-        self._cells = self._cells.gather(left)
+        self._rows, self._cells = self._rows[~found], self._cells.gather(np.flatnonzero(~found))
 
 
 def format_of(text: str, date_order: Callable[[], str]) -> tuple[str, int | None] | None:

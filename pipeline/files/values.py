@@ -41,9 +41,8 @@ class ValueReader:
             layer = (None, *levels).index(column.suffix.level)
             for label, own in ({column.label: good} if column.label else rows_of).items():
                 rows = slice(None) if (wanted := own & good).all() else np.flatnonzero(wanted)
-                values[layer, variables.index(label.variable), rows] = self._column(
-                    chunk, column, label, rows
-                )
+                variable = variables.index(label.variable)
+                values[layer, variable, rows] = self._column(chunk, column, label, rows)
         return values, levels
 
     def _column(self, chunk: Chunk, column: ValueColumn, label: Label, rows: Ints | slice) -> Floats:
@@ -59,18 +58,15 @@ class ValueReader:
             if column.label is None or self._fitting(stated, label):
                 units = stated if units is None else units.fill_null(stated)
         if units is not None:
-            is_bad |= (~units.is_in(self._fitting(units, label))).fill_null(False).to_numpy() & np.isfinite(
-                values
-            )
+            is_foreign = (~units.is_in(self._fitting(units, label))).fill_null(False).to_numpy()
+            is_bad |= is_foreign & np.isfinite(values)
             cells = cells.cast(pl.String) + (" " + units).fill_null("") if column.unit_column else cells
         if self._options.kind == "reading":
             is_bad |= values == np.inf
         values = self._convert(chunk, values, label, units)
         if len(bad := np.flatnonzero(is_bad)):
-            values, shown = np.where(is_bad, np.nan, values), cells.gather(bad)
-            self._log.drop(
-                Reason.NOT_A_NUMBER, lines[bad], lambda at: f"{label.variable} is {quoted(shown[at])}"
-            )
+            values, name, shown = np.where(is_bad, np.nan, values), label.variable, cells.gather(bad)
+            self._log.drop(Reason.NOT_A_NUMBER, lines[bad], lambda at: f"{name} is {quoted(shown[at])}")
         is_due = chunk.layout.blanks_are_due and not column.suffix.level and np.isnan(values).any()
         return np.where(np.isnan(values), NO_VALUE, values) if is_due else values
 
