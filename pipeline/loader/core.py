@@ -8,6 +8,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -28,6 +29,7 @@ from pipeline.store import CannotWriteError, Delivery, Entry, Store
 from pipeline.store.history import in_units
 from pipeline.store.inbox import Row
 from pipeline.store.overwrite import blank_conflicts
+from pipeline.store.table import times_of
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,7 @@ class Loader:
         self._wall, self._count = wall, count
         self._pairing_for = Decoder(store.settings).pairing_for
         self._trimmed_to = BEGINNING
+        self._oldest_added = END
         self._has_failed = False
         self._loaded: list[int] = []
         """The rows of the inbox that the next flush deletes."""
@@ -96,7 +99,8 @@ class Loader:
 
     def add(self, batch: Readings | Forecasts) -> Receipt[Any]:
         """Add a batch from a file, and store what is new in it. A snapshot takes it only in memory."""
-        receipt = self._add(batch, self._wall())
+        receipt = self._add(batch, self._wall(), self._oldest_to_import)
+        self._protect_if_past_retention(receipt)
         self._follow_clock()
         if self.store.is_writable:
             self.flush()
@@ -104,9 +108,9 @@ class Loader:
 
     def make_room_for(self, batch: Readings | Forecasts) -> int:
         """Blank the stored values that differ from the batch to be added next, and count them."""
-        batch = screen(batch, self.settings, self._wall(), self._oldest_wanted(self._wall())).kept()  # type: ignore[type-var]
+        batch = screen(batch, self.settings, self._wall(), self._oldest_to_import).kept()  # type: ignore[type-var]
         if blanked := blank_conflicts(self.history, batch, self.settings.units):
-            time = batch.time if isinstance(batch, Readings) else batch.valid
+            time = times_of(batch)
             self.engine.history_changed(int(time.min()) - 1, int(time.max()))
         return blanked
 
@@ -117,9 +121,12 @@ class Loader:
             connection.executemany("REPLACE INTO topics VALUES (?, ?)", self._new_topics)
             self.store.inbox.delete(connection, self._loaded)
 
+        # A suspension is saved before the facts that it protects, and a longer retention after them.
+        now = BEGINNING if self.now is None else self.now
+        self.store.retention.save(now)
         self.history.flush(also)
         self._loaded, self._new_topics = [], []
-        self.store.retention.save(BEGINNING if self.now is None else self.now)
+        self.store.retention.save(now)
 
     def trim(self) -> bool:
         """Delete a little of what has aged out, and tell whether there is more."""
@@ -145,7 +152,7 @@ class Loader:
             self._open()
 
     def fill_caches(self, *, whole: bool = False) -> None:
-        """So that the next start is quick, or with `whole` any report. It also lets go of what is stale."""
+        """Cache what the next start needs, or with `whole` what any report does, and drop what is stale."""
         self._follow_clock()
         for shard in self.engine.sensor_shards():
             shard.series()
@@ -169,7 +176,7 @@ class Loader:
         self._new_topics = []
 
     def _load_or_set_aside(self, rows: list[Row], count: Count | None) -> None:
-        """Without `count`, the rows are inherited."""
+        """`count` is None for rows that an earlier process left in the inbox."""
         for portion in _in_portions(rows):
             earlier = set(self._loaded)
             try:
@@ -218,10 +225,13 @@ class Loader:
         # Each is judged by its own arrival, or a restart would admit what was too far ahead back then.
         arrived = np.repeat([one.arrived for one in deliveries], [len(one.entries) for one in deliveries])
         units, wanted = deliveries[0].units, self.settings.units
-        receipts: Receipts = [
-            (self._add(in_units(batch, units, wanted), arrived[origins]), origins)  # type: ignore[type-var]
-            for batch, origins in batches_of(entries, units)
-        ]
+        receipts: Receipts = []
+        for batch, origins in batches_of(entries, units):
+            oldest = self._oldest_wanted(int(arrived[origins].min()))
+            receipt = self._add(in_units(batch, units, wanted), arrived[origins], oldest)  # type: ignore[type-var]
+            receipts.append((receipt, origins))
+            if self.store.retention.has_other_clock:
+                self._protect_if_past_retention(receipt)
         if len(offsets := clock_offsets_of(deliveries)):
             self.engine.add_clock_offsets(offsets)
         self._note_topics(
@@ -234,11 +244,22 @@ class Loader:
         if count:
             count(entries, receipts)
 
-    def _add(self, batch: Readings | Forecasts, wall: int | Ints) -> Receipt[Any]:
-        oldest = self._oldest_wanted(int(np.min(wall)))
+    def _add(self, batch: Readings | Forecasts, wall: int | Ints, oldest: int) -> Receipt[Any]:
         if isinstance(batch, Readings):
             return self.engine.add_readings(batch, wall, oldest)
         return self.engine.add_forecasts(batch, wall, oldest)
+
+    def _protect_if_past_retention(self, receipt: Receipt[Any]) -> None:
+        retention = self.store.retention
+        self._oldest_added = int(times_of(receipt.kept()).min(initial=self._oldest_added))
+        now = self.engine.newest_reading if retention.policy.clock == "event" else self._wall()
+        if now is not None:
+            retention.note_added(self._oldest_added, now)
+
+    @cached_property
+    def _oldest_to_import(self) -> int:
+        """One limit for all the files, or their order would decide which forecasts keep their readings."""
+        return self._oldest_wanted(self._wall())
 
     def _oldest_wanted(self, arrived: int) -> int:
         now = self.now if self.settings.clock == "event" else arrived
@@ -253,7 +274,7 @@ class Loader:
             self._clock = clock
             self.engine.set_active_period(*clock)
             if now is not None:
-                self.store.cache.follow(now - max(settings.windows), now - settings.active_period)
+                self.store.cache.follow_clock(now - max(settings.windows), now - settings.active_period)
 
     def _note_topics(self, heard: Sequence[tuple[str, str]]) -> None:
         """A sensor's topics decide which source's pairing it gets."""

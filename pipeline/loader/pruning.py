@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.core.batches import Readings
 from pipeline.core.clock import BEGINNING, format_time
 from pipeline.core.errors import InputError
 from pipeline.loader.core import Loader
 from pipeline.settings import Settings
 from pipeline.store import History, Store
 from pipeline.store.database import FILE_NAME
+from pipeline.store.table import times_of
 
 
 def prune_folder(settings: Settings, *, dry_run: bool, tell: Callable[[str], None]) -> str:
@@ -33,7 +33,7 @@ def prune_folder(settings: Settings, *, dry_run: bool, tell: Callable[[str], Non
         store.retention.adopt_settings()
         loader.fill_caches()
         store.database.shrink()
-    return f"Deleted {what}. From now on the data ages with {terms}."
+    return f"Deleted {what}. From now on the data ages with {terms}, if the settings agree."
 
 
 def _count_before(history: History, kind: str, cutoff: int) -> str:
@@ -44,7 +44,5 @@ def _count_before(history: History, kind: str, cutoff: int) -> str:
             total += int(sizes.sum())
             older += int(sizes[ends < cutoff].sum())
             for batch in history.read(table, cutoff - 1, cutoff):
-                older += int(
-                    np.count_nonzero((batch.time if isinstance(batch, Readings) else batch.valid) < cutoff)
-                )
+                older += int(np.count_nonzero(times_of(batch) < cutoff))
     return f"{older:,} of {total:,} {'readings' if kind == 'readings' else 'forecast points'}"

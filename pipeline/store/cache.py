@@ -85,11 +85,11 @@ class Cache:
             body,
         )
         with self._forgiving():
-            if shutil.disk_usage(self.file.parent).free > _SPARE_BYTES:
+            if self._has_room():
                 self._connect().execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def follow(self, windows_start: int, active_start: int) -> None:
-        """Bulky entries are worth their room only where a window or the active period can still begin."""
+    def follow_clock(self, windows_start: int, active_start: int) -> None:
+        """Large entries are kept only where a window or the active period can still begin."""
         self._windows_start, self._active_start = windows_start - DAY // 4, active_start - 2 * DAY
 
     def trim(self, deleted_before: int) -> None:
@@ -100,10 +100,18 @@ class Cache:
         with self._forgiving():
             self._connect().execute(query, times)
 
+    def delete_if_disk_is_full(self) -> None:
+        """Call it before the first use. Even `prune` needs some room before it can free any."""
+        if not self._has_room():
+            self.file.unlink(missing_ok=True)
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def _has_room(self) -> bool:
+        return shutil.disk_usage(self.file.parent).free > _SPARE_BYTES
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:

@@ -79,7 +79,7 @@ class Database:
         """Until `start_writing`, it sees one snapshot, even beside a writer."""
         self.file = file
         self._writer: sqlite3.Connection | None = None
-        self._writing = threading.Lock()
+        self._write_lock = threading.Lock()
         self._check_log()
         with self.reading():
             self._reader = self._connect("ro")
@@ -123,12 +123,9 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         assert self._writer is not None
-        try:
-            with self._writing, self._writer:
-                self._writer.execute("BEGIN IMMEDIATE")
-                yield self._writer
-        except sqlite3.OperationalError as error:
-            raise CannotWriteError(f"cannot write to {self.file}: {error}") from None
+        with self._writing(), self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            yield self._writer
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
         with self.reading():
@@ -157,7 +154,7 @@ class Database:
     def shrink(self) -> None:
         """Give the room of deleted rows back to the disk, a little at a time so that the log stays short."""
         assert self._writer is not None
-        with self.reading():
+        with self._writing():
             while self.rows("PRAGMA freelist_count")[0][0]:
                 self._writer.executescript("PRAGMA incremental_vacuum(4000)")
 
@@ -184,7 +181,7 @@ class Database:
             self._writer.close()
 
     def close_without_log(self) -> None:
-        """Empty the log into the file and delete it, or SQLite would apply it to the file that comes next."""
+        """Empty the log into the file and delete it, so that the file can be renamed or replaced."""
         self.close()
         with closing(self._connect("rw")) as connection:
             is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
@@ -192,6 +189,14 @@ class Database:
             raise MonitorError(f"an export or backup is reading {self.file}; start again when it has ended")
         for suffix in ("-wal", "-shm"):
             Path(f"{self.file}{suffix}").unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self._write_lock:
+                yield
+        except sqlite3.OperationalError as error:
+            raise CannotWriteError(f"cannot write to {self.file}: {error}") from None
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         uri = f"{self.file.resolve().as_uri()}?mode={mode}"

@@ -34,10 +34,10 @@ class Store:
         self.settings, self.is_writable, self._tell = settings, writable, tell
         with ExitStack() as opening:
             self._exits = opening
+            self.cache = opening.enter_context(closing(Cache(settings.data_dir, create=writable)))
             self.database = self._open(settings.data_dir)
             self.inbox = Inbox(self.database)
-            self.retention = Retention(self.database, settings)
-            self.cache = opening.enter_context(closing(Cache(settings.data_dir, create=writable)))
+            self.retention = Retention(self.database, settings, wall_time())
             if writable:
                 self.database.start_writing()
             self._exits = opening.pop_all()
@@ -67,6 +67,7 @@ class Store:
                 self._exits.enter_context(
                     FileLock(folder / "monitor.lock", blocking=False, thread_local=False)
                 )
+                self.cache.delete_if_disk_is_full()
                 if not file.exists():
                     # Under another name at first, so that a crash cannot leave half a file.
                     delete(file)
@@ -99,7 +100,10 @@ class Store:
             with closing(Database(create(draft))) as new:
                 new.start_writing()
                 copy_format_1(old, new, self._tell)
-                new.save_state(policy=self._first_policy(new))
+                # Format 1 did not say what it was kept under.
+                new.save_state(policy=Policy(None, self.settings.clock))
+                # A plain close would hide a full disk, and leave a part of the data in the log.
+                new.close_without_log()
             if not self.is_writable:
                 return Database(draft)
             old.close_without_log()
@@ -113,13 +117,3 @@ class Store:
             raise
         self._tell("converted")
         return Database(old.file)
-
-    def _first_policy(self, database: Database) -> Policy:
-        """Format 1 did not say what it was kept under. Facts well past today's retention show a slip."""
-        settings = self.settings
-        heard = database.rows(
-            "SELECT max(newest) FROM chunks JOIN tables ON tables.id = table_id WHERE kind = 'readings'"
-        )
-        now = (settings.clock == "event" and heard[0][0]) or wall_time()
-        fits = Retention(database, settings).oldest() > now - settings.retention * 5 // 4
-        return Policy(int(settings.retention) if fits else None, settings.clock)

@@ -41,13 +41,14 @@ class History:
             key = TableKey(kind, model, shard)
             self._tables[key] = Table(database, number, key, self.sensors.names(shard), longest_lead)
         self._unfiled: dict[TableKind, list[Chunk]] = defaultdict(list)
-        """Filing many batches together costs far less than filing each."""
+        """Not yet sorted into tables and pages, which costs far less for many batches at once."""
         self._kept_until = dict(database.rows("SELECT number, kept_until FROM sensors"))
         """By sensor: a time after which it has no fact. It moves a day at a time."""
         self.deleted_sensors = 0
-        """Those of which nothing is left. Their numbers are free once the history is opened again."""
-        self._moved: set[int] = set()
+        """How many have no fact left. Their numbers are free once the history is opened again."""
+        self._changed_sensors: set[int] = set()
         self._heard_buckets: set[int] = set()
+        """The half hours in which the unflushed facts were read or issued. Retention counts age in these."""
 
     # Reading.
 
@@ -123,7 +124,8 @@ class History:
         self._file()
         changes = {table: table.changes() for table in self._tables.values() if table.has_changes}
         sensors = [
-            (one, self.sensors.names(one // SLOTS)[one % SLOTS], self._kept_until[one]) for one in self._moved
+            (one, self.sensors.names(one // SLOTS)[one % SLOTS], self._kept_until[one])
+            for one in self._changed_sensors
         ]
         with self._database.transaction() as connection:
             for table, own in changes.items():
@@ -138,11 +140,11 @@ class History:
             also(connection)
         for table in changes:
             table.mark_written()
-        self._moved, self._heard_buckets = set(), set()
+        self._changed_sensors, self._heard_buckets = set(), set()
 
     def delete_before(self, cutoff: int) -> bool:
         """Delete some of what is older than the cutoff, and tell whether there is more. Flush first."""
-        # A replay may bring older facts after a deletion, so this must change with every one.
+        # It is part of the fingerprints, so it must change with every deletion, even at an earlier cutoff.
         self.deleted_before = max(cutoff, self.deleted_before + 1)
         has_more = [table.delete_before(cutoff, _PAGES_DELETED_AT_ONCE) for table in self._tables.values()]
 
@@ -199,7 +201,7 @@ class History:
         for number, time in zip(given.tolist(), newest[given].tolist(), strict=True):
             if time > self._kept_until.get(number, BEGINNING):
                 self._kept_until[number] = time // DAY * DAY + DAY
-                self._moved.add(number)
+                self._changed_sensors.add(number)
 
     def _table(self, key: TableKey) -> Table:
         if key not in self._tables:

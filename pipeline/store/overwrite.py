@@ -13,6 +13,7 @@ from pipeline.core.shards import SLOTS, TableKey
 from pipeline.core.units import Units
 from pipeline.store.chunks import Chunk
 from pipeline.store.history import History, in_units
+from pipeline.store.table import times_of
 
 
 def blank_conflicts(history: History, batch: Readings | Forecasts, units: Units) -> int:
@@ -38,7 +39,7 @@ def blank_conflicts(history: History, batch: Readings | Forecasts, units: Units)
         for number, rows in groups(shard[of_model]):
             new = batch.select(of_model[rows])
             new = replace(new, sensor=Names(history.sensors.names(max(number, 0)), slot[of_model[rows]]))
-            time = new.time if isinstance(new, Readings) else new.valid
+            time = times_of(new)
             table = TableKey(
                 "readings" if isinstance(new, Readings) else "forecasts", model.texts[code], number
             )

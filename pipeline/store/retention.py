@@ -3,6 +3,9 @@
 Two things guard against a slip. The folder remembers the retention and the clock that it was kept under.
 And age is counted in time during which facts came: a gap counts as one day at most, whether it was an
 outage, a clock that jumped, or a stray reading in a replay.
+
+Facts that are past the retention when they enter the folder, by an import or a conversion, have not aged
+in it. They suspend all deletion, until `prune` is run or the retention is raised to cover them.
 """
 
 import shlex
@@ -19,32 +22,36 @@ from pipeline.store.table import BUCKET
 
 class Policy(Struct):
     retention: int | None
-    """None if the folder is from before policies were stored, and has more than the settings would keep."""
+    """None while deletion is suspended."""
     clock: str
 
 
 class Retention:
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, database: Database, settings: Settings, wall: int) -> None:
         self._database, self._wanted = database, Policy(int(settings.retention), settings.clock)
-        stored = database.state("policy", Policy)
-        is_empty = not database.rows("SELECT 1 FROM chunks UNION ALL SELECT 1 FROM inbox LIMIT 1")
-        self._stored = None if is_empty else stored
-        self.policy = self._wanted
-        """The one in force."""
-        if stored := self._stored:
-            length = stored.retention and max(stored.retention, int(settings.retention))
-            self.policy = Policy(length, stored.clock)
         self._prune_command = _prune_command(settings)
         self._stride = longest_within(min(settings.retention // 32, DAY))
         self._longest_gap = max(min(settings.retention // 16, DAY), BUCKET)
         self._checked = self._cutoff = BEGINNING
+        is_empty = not database.rows("SELECT 1 FROM chunks UNION ALL SELECT 1 FROM inbox LIMIT 1")
+        self._stored = stored = None if is_empty else database.state("policy", Policy)
+        self.policy = self._wanted
+        """The one in force."""
+        if stored and stored.retention:
+            self.policy = Policy(max(stored.retention, int(settings.retention)), stored.clock)
+        elif stored and not self._is_all_within(settings.retention, wall):
+            self.policy = Policy(None, settings.clock)
+
+    @property
+    def has_other_clock(self) -> bool:
+        return self.policy.clock != self._wanted.clock
 
     def warning(self) -> str:
         """Why more is kept than the settings ask for, and what to do about it; empty if it is not."""
         policy, wanted = self.policy, self._wanted
         if policy == wanted:
             return ""
-        if policy.clock != wanted.clock:
+        if self.has_other_clock:
             cause = f"was stored under the {policy.clock} clock, so none of it is deleted under this one"
         elif policy.retention is None:
             cause = f"reaches back to {format_time(self.oldest())}, past retention; none of it is deleted"
@@ -56,12 +63,17 @@ class Retention:
         self.policy = self._stored = self._wanted
         self._database.save_state(policy=self.policy)
 
+    def note_added(self, oldest: int, now: int) -> None:
+        """Suspend deletion if facts were taken in that it would remove at once."""
+        if self.policy.retention and oldest < now - self.policy.retention - self._longest_gap:
+            self.policy = Policy(None, self._wanted.clock)
+
     def save(self, now: int) -> None:
         """A longer retention is remembered only once it has kept something, since it too may be a slip."""
-        stored = self._stored
-        if stored is None or (
-            stored != self.policy and self.oldest() < now - (stored.retention or 0) - 2 * self._longest_gap
-        ):
+        if self._stored == self.policy:
+            return
+        shorter = self._stored and self.policy.retention and self._stored.retention
+        if not shorter or self.oldest() < now - shorter - 2 * self._longest_gap:
             self._database.save_state(policy=self.policy)
             self._stored = self.policy
 
@@ -73,9 +85,9 @@ class Retention:
         return END if oldest is None else oldest
 
     def cutoff(self, now: int) -> int:
-        """The time before which facts have aged out. It moves in strides."""
+        """The time before which facts have aged out. It moves in steps of up to a day."""
         length = self.policy.retention
-        if length is None or self.policy.clock != self._wanted.clock:
+        if length is None or self.has_other_clock:
             return BEGINNING
         if (by_clock := floor(now - length, self._stride) + 1) != self._checked:
             self._checked = by_clock
@@ -84,11 +96,21 @@ class Retention:
 
     def oldest_wanted(self, now: int) -> int:
         """Older facts are not taken in. A `now` far beyond all that is stored is not believed for this."""
-        if self._wanted.clock == "event" or self.policy.retention is None:
+        if self._wanted.clock == "event" or self.policy.retention is None or self.has_other_clock:
             return self.cutoff(now)
         newest = self._database.rows("SELECT max(bucket) FROM heard WHERE bucket <= ?", now // BUCKET)[0][0]
         believed = now if newest is None else min(now, newest * BUCKET + BUCKET + self._longest_gap)
         return int(believed - self.policy.retention)
+
+    def _is_all_within(self, length: int, wall: int) -> bool:
+        query = """SELECT min(oldest), max(newest) FROM chunks JOIN tables ON tables.id = table_id
+                   WHERE kind = 'readings'"""
+        ((first_reading, last_reading),) = self._database.rows(query)
+        now = (self._wanted.clock == "event" and last_reading) or wall
+        # Format 1 kept a forecast's first points until its last had expired.
+        longest_lead = self._database.rows("SELECT max(longest_lead) FROM tables")[0][0] or 0
+        oldest = min(self.oldest() + longest_lead, END if first_reading is None else first_reading)
+        return bool(oldest >= now - length - self._longest_gap)
 
     def _covered_since(self, now: int, length: int) -> int:
         """The time since which facts have been coming for this long."""

@@ -80,7 +80,7 @@ class Table:
         return int(stored + unwritten) % _FINGERPRINTS
 
     def rewrite(self, start: int, end: int, change: Callable[[Chunk], Chunk]) -> None:
-        """Pass each chunk of a range through a function, which gives it back or leaves some of it out."""
+        """Pass each chunk of a range through a function, which returns it, or a copy with less in it."""
         for span in self._spans(start, end):
             old = list(self.read(*span))
             new = list(map(change, old))
@@ -88,6 +88,7 @@ class Table:
                 self._remove(span)
                 for before, after in zip(old, new, strict=True):
                     if before is not after:
+                        # Adding its hashes again changes the fingerprints, which outdates cached sums.
                         self._add_fingerprints(before.batch)
                     if len(after.batch):
                         self._file(after, span[1] - span[0])
@@ -149,7 +150,7 @@ class Table:
             part = chunk.batch if len(rows) == len(time) else _take(chunk.batch, rows)
             self._unwritten[start, end].append(Chunk(part, chunk.units))
             self.pages[2, number] += len(rows)
-        # Only its own pages: filing a split page's rows must not split one that is still to be dealt with.
+        # Only the pages that gained rows are split here. The caller may be about to split others.
         starts, ends, sizes = self.pages[:, np.unique(page)]
         too_full = (sizes > PAGE_ROWS) & (ends - starts > _SHORTEST_PAGE)
         for start, end in zip(starts[too_full].tolist(), ends[too_full].tolist(), strict=True):
@@ -206,13 +207,13 @@ class Table:
             return chunks.decode(body, self.key.model, self._sensors)
 
     def _times(self, batch: Readings | Forecasts) -> Ints:
-        """By which each reading or point is filed."""
-        if isinstance(batch, Readings):
-            return batch.time
-        return batch.issued.repeat(batch.size) if self.key.kind == "issues" else batch.valid
+        """The time that decides the page of each reading or point."""
+        if isinstance(batch, Forecasts) and self.key.kind == "issues":
+            return batch.issued.repeat(batch.size)
+        return times_of(batch)
 
     def _ages(self, batch: Readings | Forecasts) -> Ints:
-        """By which each reading or point is deleted."""
+        """The time that decides when each reading or point is deleted."""
         if isinstance(batch, Forecasts) and self.key.kind == "issues":
             return np.maximum.reduceat(batch.valid, batch.first_points()).repeat(batch.size)
         return self._times(batch)
@@ -227,6 +228,11 @@ class Table:
         np.add.at(sums, bucket - first, chunks.row_hashes(batch))
         filled = np.flatnonzero(sums)
         self._fingerprints.update(dict(zip((filled + first).tolist(), sums[filled].tolist(), strict=True)))
+
+
+def times_of(batch: Readings | Forecasts) -> Ints:
+    """The time of each reading, or the valid time of each point."""
+    return batch.time if isinstance(batch, Readings) else batch.valid
 
 
 def _take(batch: Readings | Forecasts, rows: Ints) -> Readings | Forecasts:

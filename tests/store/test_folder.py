@@ -147,3 +147,10 @@ def test_a_folder_that_is_moved_or_restored_in_place_keeps_its_session(broker, s
     shutil.copytree(service.data_dir.rename(tmp_path / "old"), service.data_dir)
     service.start().wait_for_messages(20)
     service.assert_scores(facts)
+
+
+def test_a_full_disk_gets_the_room_of_the_cache(tmp_path, monkeypatch):
+    (tmp_path / "cache.db").write_bytes(bytes(1000))
+    monkeypatch.setattr("pipeline.store.cache._SPARE_BYTES", 1 << 60)
+    with opened(tmp_path, 1_800_000_000_000):
+        assert not (tmp_path / "cache.db").exists()

@@ -81,21 +81,32 @@ def test_a_conversion_that_is_killed_is_done_again(folder, step):
     assert_whole(folder)
 
 
-def test_a_full_disk_leaves_the_old_file_as_it_was(folder):
+LIMIT_FILES = "resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))"
+AFTER_THE_LAST_WRITE = f"""
+from pipeline.store import Database
+save = Database.save_state
+Database.save_state = lambda self, **values: (save(self, **values), {LIMIT_FILES})"""
+
+
+@pytest.mark.parametrize("fill", [LIMIT_FILES, AFTER_THE_LAST_WRITE], ids=["at once", "at the checkpoint"])
+def test_a_full_disk_leaves_the_old_file_as_it_was(folder, fill):
     pytest.importorskip("resource")
     before = (folder / "monitor.db").read_bytes()
-    result = prune(folder, "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))")
+    result = prune(folder, f"import resource\n{fill}")
     assert (result.returncode, "It is unchanged; free 50 MB" in result.stderr) == (1, True), result.stderr
     assert (folder / "monitor.db").read_bytes() == before
     assert_whole(folder)
 
 
-def test_data_from_long_ago_is_kept_until_it_is_pruned(folder, monkeypatch):
-    monkeypatch.setattr("pipeline.store.folder.wall_time", lambda: NOW + 900 * DAY)
-    with opened(folder, NOW + 900 * DAY) as loader:
+@pytest.mark.parametrize("age", [900 * DAY, 403 * DAY])
+def test_data_past_the_retention_is_kept_until_the_settings_cover_it(folder, monkeypatch, age):
+    monkeypatch.setattr("pipeline.store.folder.wall_time", lambda: NOW + age)
+    with opened(folder, NOW + age) as loader:
         tidy(loader)
         loader.flush()
         assert "none of it is deleted" in loader.store.retention.warning()
+    with opened(folder, NOW + age, retention="1000d") as loader:
+        assert not loader.store.retention.warning()
     assert_whole(folder)
 
 

@@ -4,7 +4,9 @@ import re
 import shlex
 
 import pytest
+from msgspec.structs import replace
 
+from pipeline.core.batches import Readings
 from pipeline.core.clock import DAY, HOUR, format_time, wall_time
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Forecast, Reading
@@ -155,6 +157,40 @@ def test_a_replay_outlasts(tmp_path, then):
         record(loader, [Reading("other", NOW, {"temperature": 20})])
         tidy(loader)
         assert readings(loader) == 480
+
+
+def test_a_replay_that_was_killed_outlasts_a_plain_run(tmp_path):
+    with opened(tmp_path, NOW, clock="event") as loader:
+        loader.flush()
+        record(loader, daily(NOW - 3 * YEAR, 120), flush=False)
+    with opened(tmp_path, NOW) as loader:
+        assert readings(loader) == 480
+
+
+def import_readings(loader, facts):
+    loader.add(Readings.of(facts, loader.engine.variables))
+
+
+@pytest.mark.parametrize(
+    ("own_clock", "take_in"), [("wall", import_readings), ("wall", record), ("event", import_readings)]
+)
+def test_more_than_the_retention_that_came_at_once_is_kept(tmp_path, own_clock, take_in):
+    end = NOW - 3 * YEAR
+    with opened(tmp_path, NOW, clock=own_clock) as loader:
+        record(loader, [Reading("other", NOW if own_clock == "wall" else end, {"temperature": 20})])
+    with opened(tmp_path, NOW, clock="event") as loader:
+        take_in(loader, daily(end, 500))
+    with opened(tmp_path, NOW, clock=own_clock) as loader:
+        tidy(loader)
+        assert (readings(loader), "past retention" in loader.store.retention.warning()) == (2000, True)
+
+
+def test_all_the_files_of_an_import_expire_at_the_same_time(tmp_path):
+    with opened(tmp_path, NOW) as loader:
+        facts = daily(NOW - 380 * DAY, 120)
+        import_readings(loader, facts)
+        import_readings(loader, [replace(fact, sensor="cellar") for fact in facts])
+        assert readings(loader, "cellar") == readings(loader) == 81
 
 
 @pytest.mark.parametrize("retention", ["365", "12m", "0"])
