@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, cast
 import msgspec
 from rich.console import Console, RenderableType
 
-from pipeline.core.clock import BEGINNING, Duration, format_time
+from pipeline.core.clock import BEGINNING, END, Duration, format_time
 from pipeline.core.errors import InputError
 from pipeline.core.work import finish
 from pipeline.engine import Engine, Report, Table
@@ -92,6 +92,7 @@ class Answer:
         self.query.check_names(engine)
         query, output = self.query, self._request.output
         whole: list[Report] = []
+        scored: set[str] = set()
         slices = SliceTable(query.by, self._settings) if query.by else None
         write: Callable[[Rows], None] | None = None
         if output == "csv":
@@ -103,6 +104,7 @@ class Answer:
 
         def take(report: Report) -> None:
             watch(report)
+            scored.add(report.model)
             if not query.by:
                 self._summaries[report.model] = report.fleet
             if write:
@@ -113,6 +115,8 @@ class Answer:
                 whole.append(replace(report, window=self._request.period or report.window))
 
         self._versions = finish(query.stream(engine, take))
+        if not scored:
+            tell(_why_nothing_is_due(engine, query))
         if output == "table":
             self._tables.append(
                 slices.render(str(query.zone)) if slices else render_reports(whole, self._settings)
@@ -135,12 +139,11 @@ class Answer:
                 query.start, min(query.end, now), request.window, query.models, query.sensors
             )
             comparisons = finish(work)
-        if request.alarms and _has_points_before(engine, query, engine.cutoff):
-            tell(f"alarms and sensor faults are known only from {format_time(engine.cutoff)} on")
         findings = None
         if request.alarms or request.html or (diagnoses is not None and request.output != "csv"):
             alarms = request.alarms or bool(request.html)
             findings = insights.findings(now, alarms=alarms, diagnoses=diagnoses, comparisons=comparisons)
+            findings = query.with_older_findings(engine, findings) if alarms else findings
         findings = _within(query, findings) if findings else Findings(now, [], [], [], [], comparisons, [])
         if request.html:
             from pipeline.web.page.report_file import write_page  # slow to import
@@ -214,11 +217,15 @@ def _is_expected(engine: Engine, model: str, query: ScoreQuery) -> bool:
     return any(engine.pairs(model, query.start - engine.settings.active_period, query.start, query.sensors))
 
 
-def _has_points_before(engine: Engine, query: ScoreQuery, time: int) -> bool:
+def _why_nothing_is_due(engine: Engine, query: ScoreQuery) -> str:
     shards = (shard for model in query.model_names(engine) for shard in engine.forecast_shards(model))
-    return query.start < time and any(
-        shard.points.extent(query.start, min(time, query.end)) for shard in shards
-    )
+    extents = [extent for shard in shards if (extent := shard.points.extent(BEGINNING, END))]
+    if not extents:
+        return "there are no forecasts"
+    first, last = min(one.first for one in extents), max(one.last for one in extents)
+    bounds = [("from", query.start + 1), ("to", query.end + 1)]
+    period = "".join(f" {word} {format_time(time)}" for word, time in bounds if BEGINNING + 1 < time < END)
+    return f"no point is due{period}; the forecasts are for {format_time(first)} to {format_time(last)}"
 
 
 def _within(query: ScoreQuery, findings: Findings) -> Findings:

@@ -18,7 +18,6 @@ from pipeline.engine.points import Points
 from pipeline.engine.probe_resets import RESET_LOOK_BACK, Observations
 from pipeline.engine.sensor_shard import Sensors
 from pipeline.engine.steps import UNDECLARED, horizon_of, infer_steps
-from pipeline.engine.summaries import recency
 from pipeline.engine.timeline import Columns, Timeline, take
 
 # Work goes in pieces of about this many rows, which keeps numpy's temporaries in the processor's cache.
@@ -118,7 +117,7 @@ class Pairer:
         return ForecastSeries(
             list(self.sensors.names),
             self.active(),
-            *recency(summary, BEGINNING, now + CLOCK_SLACK),
+            *self.held.summary.recency(BEGINNING, now + CLOCK_SLACK),
             last_issued,
             last_valid,
             self.context.is_active(last_valid),

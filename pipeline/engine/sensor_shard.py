@@ -15,7 +15,7 @@ from pipeline.engine.admission import CLOCK_SLACK, out_of_range
 from pipeline.engine.api import Extent, ReadingSeries
 from pipeline.engine.context import Context
 from pipeline.engine.keys import key_of
-from pipeline.engine.summaries import RunningSummary, Summary, last_of_each, recency
+from pipeline.engine.summaries import RunningSummary, Summary, last_of_each
 from pipeline.engine.timeline import Columns, open_timeline
 from pipeline.settings import Pairing
 
@@ -105,9 +105,7 @@ class Sensors:
         return self._context.is_active(np.max([log.summary.newest for log in self.logs], axis=0))
 
     def series(self, now: int = END) -> ReadingSeries:
-        newest, usual_gap, gaps = recency(
-            self.readings.summary.get(), self._context.cutoff - 1, now + CLOCK_SLACK
-        )
+        newest, usual_gap, gaps = self.readings.summary.recency(self._context.cutoff - 1, now + CLOCK_SLACK)
         return ReadingSeries(
             list(self.names), self._context.is_active(newest), newest, usual_gap, gaps, self.heard()
         )

@@ -28,6 +28,9 @@ _FEW_GAPS = 12
 _RECENT_DEPLOYMENTS = 100
 _NONE: Ints = np.empty(0, np.int64)
 
+Recency = tuple[Ints, Floats, Ints]
+"""By slot: the newest time, the usual gap between times, and the number of gaps."""
+
 
 class Summary(NamedTuple):
     recent: Columns = (_NONE, _NONE)
@@ -53,11 +56,7 @@ def merge(parts: Sequence[Summary]) -> Summary:
     )
 
 
-def recency(summary: Summary, start: int, end: int) -> tuple[Ints, Floats, Ints]:
-    """By slot, among the times of a range: the newest, the usual gap and the number of gaps."""
-    slot, time = take(
-        summary.recent, np.flatnonzero((summary.recent[1] > start) & (summary.recent[1] <= end))
-    )
+def _recency(slot: Ints, time: Ints) -> Recency:
     newest, usual_gap = np.full(SLOTS, BEGINNING), np.full(SLOTS, np.nan)
     np.maximum.at(newest, slot, time)
     follows = slot[1:] == slot[:-1]
@@ -96,6 +95,7 @@ class RunningSummary:
         self._summary: Summary | None = None
         self._newest: Ints | None = None
         self._pending: list[Columns] = []
+        self._last_recency: tuple[Summary, Bools, Recency] | None = None
 
     def set_range(self, start: int, end: int) -> bool:
         """Tells whether that is a change."""
@@ -147,6 +147,16 @@ class RunningSummary:
         elif self._pending:
             self._summary, self._pending = merge([self._summary, self._summarise(join(self._pending))]), []
         return self._summary
+
+    def recency(self, start: int, end: int) -> Recency:
+        """Among the times of a range. A scrape and the diagnoses ask many times over, so the last is kept."""
+        summary, last = self.get(), self._last_recency
+        slot, time = summary.recent
+        inside = (time > start) & (time <= end)
+        if not (last and last[0] is summary and np.array_equal(last[1], inside)):
+            last = self._last_recency = summary, inside, _recency(slot[inside], time[inside])
+        newest, usual_gap, gaps = last[2]
+        return newest.copy(), usual_gap.copy(), gaps.copy()
 
     def between(self, start: int, end: int) -> Summary:
         """Of any range, from the cached spans."""

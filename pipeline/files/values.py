@@ -65,7 +65,8 @@ class ValueReader:
             is_bad |= values == np.inf
         values = self._convert(chunk, values, label, units)
         if len(bad := np.flatnonzero(is_bad)):
-            values, name, shown = np.where(is_bad, np.nan, values), label.variable, cells.gather(bad)
+            blank = NO_VALUE if self._options.kind == "forecast" and not column.suffix.level else np.nan
+            values, name, shown = np.where(is_bad, blank, values), label.variable, cells.gather(bad)
             self._log.drop(Reason.NOT_A_NUMBER, lines[bad], lambda at: f"{name} is {quoted(shown[at])}")
         is_due = chunk.layout.blanks_are_due and not column.suffix.level and np.isnan(values).any()
         return np.where(np.isnan(values), NO_VALUE, values) if is_due else values

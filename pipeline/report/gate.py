@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from typing import Any, Self, get_args
 
 from pipeline.core.errors import InputError, MonitorError
-from pipeline.engine import EVENT_HELP, SCORE_NAMES, Table
+from pipeline.engine import EVENT_HELP, SCORE_NAMES, SCORES, Table
 from pipeline.insight import Comparison
 from pipeline.insight.results import Verdict
 from pipeline.settings import Settings
@@ -27,6 +27,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 }
 _FORM = re.compile(rf"(?:(\w+)\.)?(\w+)\s*({'|'.join(_OPERATORS)})\s*(\S+)")
 _OF_VARIABLES = (*SCORE_NAMES, "paired", "verdict")
+_SHARES = {"paired", "error_rate", "hit_rate", "false_alarm_ratio"} | {
+    score.name for score in SCORES if score.style == "percent"
+}
 
 
 class RequirementError(MonitorError):
@@ -152,4 +155,6 @@ def _limit(score: str, sign: str, text: str) -> Value:
         limit = math.nan
     if not math.isfinite(limit):
         raise ValueError(f"{text!r} is not a number such as 0.3 or 95%")
+    if score in _SHARES and limit > 1:
+        raise ValueError(f"{score} is a share, from 0 to 1; write it like 0.95 or 95%")
     return limit

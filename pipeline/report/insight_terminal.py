@@ -39,7 +39,8 @@ def _comparisons(comparisons: Sequence[Comparison]) -> Iterator[str]:
         steps[one.model, one.variable] += [one.verdict] if one.horizon else []
     for one in comparisons:
         if one.horizon is None:
-            verdict = "too early to say against" if one.verdict == "too_early" else f"{one.verdict} than"
+            undecided = "too early to say against" if one.p_value is None else "no clear difference from"
+            verdict = undecided if one.verdict == "too_early" else f"{one.verdict} than"
             test = "" if one.p_value is None else f", p = {one.p_value:.2g}"
             verdicts = steps[one.model, one.variable]
             yield (

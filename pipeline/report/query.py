@@ -12,9 +12,10 @@ from typing import Self
 from pipeline.core.arrays import groups
 from pipeline.core.clock import BEGINNING, END, Duration, Moment
 from pipeline.core.errors import InputError
-from pipeline.core.work import Work
+from pipeline.core.work import Work, finish
 from pipeline.core.zones import as_tzinfo, zone_named
 from pipeline.engine import Deployment, Engine, Report, Slices, Table
+from pipeline.insight import Findings, past_findings
 from pipeline.report.slices import WEEKDAYS, time_slices
 from pipeline.settings import Settings
 
@@ -99,6 +100,15 @@ class ScoreQuery:
 
     def model_names(self, engine: Engine) -> list[str]:
         return [model for model in engine.all_models if self.models is None or model in self.models]
+
+    def with_older_findings(self, engine: Engine, findings: Findings) -> Findings:
+        """The findings cover only the active period. For an earlier one, the alarms are found anew."""
+        shards = (shard for model in self.model_names(engine) for shard in engine.forecast_shards(model))
+        if not any(shard.points.extent(self.start, min(engine.cutoff, self.end)) for shard in shards):
+            return findings
+        end = min(findings.now, self.end)
+        past = finish(past_findings(engine, self.start, end, self.models, self.sensors))
+        return replace(past, now=findings.now, comparisons=findings.comparisons, diagnoses=findings.diagnoses)
 
     def stream(self, engine: Engine, take: Take) -> Work[list[ScoredDeployment]]:
         """Give `take` a report for each model and slice that has points due, in that order.

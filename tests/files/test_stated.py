@@ -288,6 +288,11 @@ EMPTY_CELLS = {
         f"sensor,issued,time,temperature_2m\na,{AT},{LATER},1\na,{AT},2026-01-15T11:00Z,",
         {("a", "temperature"): (1, 1)},
     ),
+    "text in JSON": (
+        f'{{"sensor": "a", "issued": "{AT}", "time": "{LATER}", "temp": 1}}\n'
+        f'{{"sensor": "a", "issued": "{AT}", "time": "2026-01-15T11:00Z", "temp": "n/a"}}',
+        {("a", "temperature"): (2, 1)},
+    ),
     "of one member": (
         f"sensor,member,issued,time,temp\na,0,{AT},{LATER},1\na,1,{AT},{LATER},1\n"
         f"a,0,{AT},2026-01-15T08:00-03:00,1\na,1,{AT},2026-01-15T11:00Z,",

@@ -214,8 +214,21 @@ def test_pairs_are_exported_for_a_period_with_their_versions(cli, tmp_path):
     }
 
 
-def test_a_period_too_old_for_alarms_is_not_passed_as_free_of_them(cli, tmp_path):
+def test_alarms_are_found_in_a_period_long_past(cli, tmp_path):
     data = "--data-dir", tmp_path / "data"
     assert cli("import", *data, "--clock", "event", *as_flags(FACTS, tmp_path)).status == 0
-    assert "alarms and sensor faults are known only from" in cli("report", *data, "--alarms").stderr
-    assert cli("report", *data, "--alarms", "--clock", "event").stderr == ""
+    long_after, at_the_time = (
+        json.loads(cli("report", *data, "--alarms", "--format", "json", "--clock", clock).stdout)
+        for clock in ("wall", "event")
+    )
+    assert long_after["alarm_states"] == at_the_time["alarm_states"] != []
+
+
+def test_a_period_without_points_is_told_beside_the_time_that_has_some(cli, tmp_path):
+    told = cli("evaluate", *as_flags(FACTS, tmp_path), "--from", "2026-03-05").stderr
+    assert "no point is due from 2026-03-05T00:00:00Z; the forecasts are for 2025-1" in told
+
+
+def test_a_share_required_without_its_percent_sign_is_refused(cli, tmp_path):
+    result = cli("evaluate", *as_flags(FACTS, tmp_path), "--require", "accuracy > 80")
+    assert (result.status, "write it like 0.95 or 95%" in str(result.exception)) == (2, True)

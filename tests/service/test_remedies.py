@@ -137,7 +137,7 @@ def test_a_sensor_fault(broker, service, kind, ticks, value):
         "/page/detail", model="lstm", sensor=SHED, variable="temperature", window="7d"
     )
     assert status == 200, detail
-    follow(service, json.loads(detail)["remedy"])
+    follow(service, json.loads(detail)["remedy"]["advice"])
     assert_mended(service, swapped(facts, bad, without_temperature), Settings())
 
 
@@ -193,7 +193,8 @@ def test_a_rule_that_matches_nothing_is_told_until_it_does(broker, service):
     (diagnosis,) = notices(service.start(), "diagnoses")
     assert diagnosis["seen"] == "No reading and no forecast matches corrections[1] (sensor: loft)"
     logged(service, diagnosis["message"])
-    assert diagnosis["message"] in json.loads(service.get("/page/overview")[1])["diagnoses"]
+    (notice,) = json.loads(service.get("/page/overview")[1])["diagnoses"]
+    assert notice["seen"] == diagnosis["seen"] + "."
     broker.publish([message(Reading("loft", wall_time(), {"temperature": 20}))])
     service.wait_for_messages(1)
     assert_mended(service, [fact for fact in facts if fact.sensor != "attic"], Settings())

@@ -84,8 +84,11 @@ groups:
             client's full queue.
           runbook: docs/alerts.md#forecastmessageslost
 
+      # After a long stop, the count has risen before the first scrape.
       - alert: ForecastSessionLost
-        expr: increase(forecast_monitor_mqtt_sessions_lost_total[1h]) > 0
+        expr: |
+          forecast_monitor_mqtt_sessions_lost_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600
+          or increase(forecast_monitor_mqtt_sessions_lost_total[1h]) > 0
         for: 1m
         labels: {severity: warning, stage: transport}
         annotations:

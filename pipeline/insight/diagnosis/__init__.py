@@ -28,7 +28,10 @@ ADVICE: dict[Cause, str] = {
     ),
     "late_reading": "a point is scored only by a reading near its own time, so keep the readings coming",
     "horizons": "in the settings, {setting}, and restart",
-    "unit": "to mend its values, stored and new, {apply}",
+    "unit": (
+        "to mend its values, stored and new, {apply}. "
+        "If the sender changes its unit later, give the rule a 'to' with that time"
+    ),
     "unused_correction": "check its names and times, or remove it",
 }
 _MOST_SENSORS = 50

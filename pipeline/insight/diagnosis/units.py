@@ -212,8 +212,6 @@ class UnitSearch:
         seen += f", from {format_time(int(messages.time[run.start]))}" * (run.start > 0)
         if run.stop < len(messages.time):
             seen += f", until {format_time(int(messages.time[run.stop]))}"
-        elif not is_converted:
-            seen += " (should the sender change to Celsius later, give the rule a `to` with that time)"
         is_whole = run == slice(0, len(messages.time)) and not is_converted
         return Clue(
             "unit", model, sensor, seen, {"variable": variable} | ({"unit": unit} if is_whole else {}), rules

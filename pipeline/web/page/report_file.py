@@ -16,7 +16,7 @@ from pipeline.core.clock import BEGINNING, DAY, Duration
 from pipeline.core.errors import InputError
 from pipeline.core.work import Work, finish
 from pipeline.engine import Engine
-from pipeline.insight import Findings, past_findings
+from pipeline.insight import Findings
 from pipeline.report.query import ScoreQuery
 from pipeline.web.page import history, series
 from pipeline.web.page.about import about
@@ -66,10 +66,6 @@ def write_page(
         engine, now, findings, _Remembered(), query.last(window, now) if window else query, is_live=False
     )
     period = source.whole
-    if source.has_older_history:
-        past = finish(past_findings(engine, period.start, now, query.models, query.sensors))
-        past = replace(past, comparisons=findings.comparisons, diagnoses=findings.diagnoses)
-        source = replace(source, findings=past)
     contents = _Contents(source)
     contents.fill()
     first, _ = source.extent(period) or (now, now)
