@@ -24,7 +24,8 @@ def prune(config: Path | None, dry_run: bool, retention: str | None, **flags: st
     settings = load_settings(config, **flags)
     if retention is not None:
         settings.retention = _length(retention)
-    click.echo(prune_folder(settings, dry_run=dry_run, tell=lambda text: click.echo(text, err=True)))
+    given = [name for name, value in (flags | {"retention": retention}).items() if value]
+    click.echo(prune_folder(settings, given, dry_run=dry_run, tell=lambda text: click.echo(text, err=True)))
 
 
 def _length(text: str) -> Duration:

@@ -1,6 +1,6 @@
 """Deletes on request what the settings would not keep."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -13,14 +13,17 @@ from pipeline.store.database import FILE_NAME
 from pipeline.store.table import times_of
 
 
-def prune_folder(settings: Settings, *, dry_run: bool, tell: Callable[[str], None]) -> str:
-    """Returns what was done, in words."""
+def prune_folder(
+    settings: Settings, given: Collection[str], *, dry_run: bool, tell: Callable[[str], None]
+) -> str:
+    """Returns what was done, in words. `given` names the settings that came from the command line."""
     if not (settings.data_dir / FILE_NAME).exists():
         raise InputError(f"there is no data in {settings.data_dir}; check --data-dir")
     with Store(settings, writable=not dry_run, tell=tell) as store:
+        _refuse_defaults(store, given)
         loader = Loader(store)
         loader.restore()
-        cutoff = BEGINNING if loader.now is None else loader.now - settings.retention
+        cutoff = BEGINNING if loader.now is None else store.retention.prune_cutoff(loader.now)
         counts = " and ".join(
             _count_before(loader.history, kind, cutoff) for kind in ("readings", "forecasts")
         )
@@ -34,6 +37,21 @@ def prune_folder(settings: Settings, *, dry_run: bool, tell: Callable[[str], Non
         loader.fill_caches()
         store.database.shrink()
     return f"Deleted {what}. From now on the data ages with {terms}, if the settings agree."
+
+
+def _refuse_defaults(store: Store, given: Collection[str]) -> None:
+    """A default that differs from what the data was kept under may only mean that -c was forgotten."""
+    settings, policy, defaults = store.settings, store.retention.policy, Settings()
+    if "clock" not in given and settings.clock == defaults.clock != policy.clock:
+        raise InputError(
+            f"the data was stored under the {policy.clock} clock; add --clock {policy.clock}, "
+            f"or --clock {settings.clock} to delete by that one"
+        )
+    if "retention" not in given and settings.retention == defaults.retention != policy.retention:
+        raise InputError(
+            f"the data is kept for longer than the default of {defaults.retention.text}; "
+            "say how much to keep with --retention"
+        )
 
 
 def _count_before(history: History, kind: str, cutoff: int) -> str:

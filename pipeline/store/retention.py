@@ -40,7 +40,7 @@ class Retention:
         if stored and stored.retention:
             self.policy = Policy(max(stored.retention, int(settings.retention)), stored.clock)
         elif stored and not self._is_all_within(settings.retention, wall):
-            self.policy = Policy(None, settings.clock)
+            self.policy = stored
 
     @property
     def has_other_clock(self) -> bool:
@@ -66,7 +66,7 @@ class Retention:
     def note_added(self, oldest: int, now: int) -> None:
         """Suspend deletion if facts were taken in that it would remove at once."""
         if self.policy.retention and oldest < now - self.policy.retention - self._longest_gap:
-            self.policy = Policy(None, self._wanted.clock)
+            self.policy = Policy(None, self.policy.clock)
 
     def save(self, now: int) -> None:
         """A longer retention is remembered only once it has kept something, since it too may be a slip."""
@@ -93,6 +93,12 @@ class Retention:
             self._checked = by_clock
             self._cutoff = min(by_clock, floor(self._covered_since(now, length), self._stride) + 1)
         return max(self._cutoff, BEGINNING)
+
+    def prune_cutoff(self, now: int) -> int:
+        """By the settings. One stray stamp can move the event clock, so under it gaps count as in ageing."""
+        length = self._wanted.retention
+        assert length is not None
+        return self._covered_since(now, length) if self._wanted.clock == "event" else now - length
 
     def oldest_wanted(self, now: int) -> int:
         """Older facts are not taken in. A `now` far beyond all that is stored is not believed for this."""

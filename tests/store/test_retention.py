@@ -215,6 +215,23 @@ def test_the_printed_prune_command_deletes_just_the_excess(tmp_path):
         assert (readings(loader), loader.store.retention.warning()) == (120, "")
 
 
+@pytest.mark.parametrize(
+    ("stored", "words", "answer"),
+    [
+        ({"clock": "event"}, ["--retention", "90d"], "error: the data was stored under the event clock"),
+        ({"retention": "2000d"}, [], "error: the data is kept for longer than the default"),
+        ({"clock": "event"}, ["--retention", "90d", "--clock", "event"], "Deleted 123 of 481 readings"),
+    ],
+    ids=["no --clock", "no -c", "a stray stamp"],
+)
+def test_a_slip_does_not_make_prune_delete_everything(tmp_path, stored, words, answer):
+    now = wall_time() // DAY * DAY
+    with opened(tmp_path, now, **stored) as loader:
+        record(loader, [*daily(now - 3 * YEAR, 120), Reading("stray", now - HOUR, {"temperature": 20})])
+    result = command("prune", "--data-dir", tmp_path, *words)
+    assert (result.stdout + result.stderr).startswith(answer)
+
+
 def test_a_forecast_in_two_parts_has_the_same_step_after_a_restart(tmp_path, clock):
     parts = [
         Forecast("met", "roof", NOW, {"temperature": [20] * 3}, times=[NOW + hours * HOUR for hours in leads])
