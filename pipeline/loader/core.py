@@ -237,7 +237,8 @@ class Loader:
         self._note_topics(
             [(fact.sensor, one.topic) for one in entries if one.kind == "reading" for fact in one.facts]
         )
-        # Messages acknowledged under other settings stay in the inbox a while if today's refuse a part.
+        # If today's settings refuse a part of what an earlier process acknowledged, they may be a slip.
+        # Such messages stay in the inbox for the active period, and each start tries them again.
         is_partial = units != wanted or any(_PAST_LIMITS & receipt.dropped.keys() for receipt, _ in receipts)
         kept_from = self._wall() - self.settings.active_period if is_partial and not count else END
         self._loaded += [number for number, delivery in rows if delivery.arrived < kept_from]

@@ -5,8 +5,8 @@ a little later. Until then, good messages seem to be from the future, and a stam
 wrong. Such messages wait here, and on disk, until the clock jumps forward or the time is up. Then they
 are taken in with their arrival as the clock now has it.
 
-A hold begins at the first start after a reboot, and when a message from the future comes at a telling
-moment: after a reboot, from the queue that the broker kept during a stop, or after the clock was set back.
+A hold begins at the first start after a reboot, and when a message from the future suggests that the
+clock is wrong: after a reboot, from the broker's queue after a stop, or after the clock was set back.
 """
 
 import logging
@@ -63,8 +63,8 @@ class ClockHold:
     ) -> list[Entry]:
         """Keep the entries that must wait, and return the others."""
         now = uptime()
-        is_telling = now < self._watch_until and (was_queued or self._distrusts_clock)
-        if is_telling and any(_is_from_the_future(entry, arrived) for entry in entries):
+        is_suspicious = now < self._watch_until and (was_queued or self._distrusts_clock)
+        if is_suspicious and any(_is_from_the_future(entry, arrived) for entry in entries):
             self._note_evidence(now)
         if not self._release_at:
             return entries

@@ -23,6 +23,6 @@ def load_session(database: Database, filters: Sequence[str]) -> Session:
 
 
 def _marks_of(folder: Path) -> list[str]:
-    """Restoring keeps the first, and moving the second."""
+    """Its path, which a restored backup keeps, and its inode, which a moved folder keeps."""
     status = folder.stat()
     return [folder.as_uri(), f"{status.st_dev}:{status.st_ino}"]

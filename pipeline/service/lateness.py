@@ -29,7 +29,7 @@ class Streak(Struct, array_like=True, gc=False):
 
 class Lateness:
     def __init__(self, limits: Limits, streaks: list[Streak]) -> None:
-        """`streaks` are those of the last run, so that a restart gives no forecasts away."""
+        """`streaks` are those of the last run, so that late forecasts are still marked after a restart."""
         self.delays: dict[str, int] = {}
         """By model, from the issue time of its latest live forecast to its arrival."""
         self.has_changed = False
@@ -73,7 +73,7 @@ class Lateness:
         streak.length, streak.issued, streak.arrived = length, issued, arrived
 
     def _note_delay(self, model: str, delay: int) -> None:
-        # Models that the engine refuses pass here too. The real ones soon come again.
+        # This bounds the memory, since refused models pass here too. The others are soon noted again.
         if model not in self.delays and len(self.delays) >= 2 * self._limits.models:
             self.delays = {}
         self.delays[model] = delay

@@ -101,12 +101,13 @@ class Retention:
         return self._covered_since(now, length) if self._wanted.clock == "event" else now - length
 
     def oldest_wanted(self, now: int) -> int:
-        """Older facts are not taken in. A `now` far beyond all that is stored is not believed for this."""
+        """Older facts are not taken in. A clock that has jumped is believed for this only after a day."""
         if self._wanted.clock == "event" or self.policy.retention is None or self.has_other_clock:
             return self.cutoff(now)
-        newest = self._database.rows("SELECT max(bucket) FROM heard WHERE bucket <= ?", now // BUCKET)[0][0]
-        believed = now if newest is None else min(now, newest * BUCKET + BUCKET + self._longest_gap)
-        return int(believed - self.policy.retention)
+        recent = 2 * self._longest_gap
+        first = self._database.rows("SELECT min(bucket) FROM heard")[0][0]
+        since = now if first is None else max(self._covered_since(now, recent), first * BUCKET)
+        return int(min(now, since + recent) - self.policy.retention)
 
     def _is_all_within(self, length: int, wall: int) -> bool:
         query = """SELECT min(oldest), max(newest) FROM chunks JOIN tables ON tables.id = table_id
@@ -119,10 +120,9 @@ class Retention:
         return bool(oldest >= now - length - self._longest_gap)
 
     def _covered_since(self, now: int, length: int) -> int:
-        """The time since which facts have been coming for this long."""
-        buckets = self._database.rows(
-            "SELECT bucket FROM heard WHERE bucket <= ? ORDER BY bucket DESC", now // BUCKET
-        )
+        """The time this long before `now`, with long gaps cut short; BEGINNING if there is not so much."""
+        query = "SELECT bucket FROM heard WHERE bucket <= ? ORDER BY bucket DESC LIMIT ?"
+        buckets = self._database.rows(query, now // BUCKET, length // BUCKET + 2)
         times = np.array([now, *(bucket * BUCKET for (bucket,) in buckets)])
         covered = np.minimum(-np.diff(times), self._longest_gap).cumsum()
         reached = int(covered.searchsorted(length))

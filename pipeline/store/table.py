@@ -29,8 +29,10 @@ FULL_CHUNK_ROWS = 1 << 15
 BUCKET = 30 * MINUTE
 """Each such stretch of a table has a fingerprint: the sum of the hashes of the rows that were added to it."""
 _FINGERPRINTS = 1 << 40
+"""They are kept modulo this, so that their sums cannot overflow in SQLite."""
 _SHORTEST_PAGE = 30 * SECOND
 _NEIGHBOURS = 64
+"""A new page's length follows the density of so many pages before it."""
 
 
 class Changes(NamedTuple):

@@ -106,6 +106,15 @@ def test_a_clock_that_jumps_deletes_nothing(tmp_path, clock, jump, restart):
         assert_scores(loader, facts)
 
 
+def test_stamped_readings_are_taken_in_while_the_clock_is_years_ahead(tmp_path, clock):
+    with opened(tmp_path, clock) as loader:
+        live(loader, clock, 1)
+        true_time, clock.wall = clock.wall, clock.wall + 10 * YEAR
+        record(loader, [Reading("stamped on arrival", clock.wall, {"temperature": 20})])
+        record(loader, [Reading("attic", true_time + HOUR, {"temperature": 20})])
+        assert readings(loader) == 25
+
+
 @pytest.mark.parametrize("start", [NOW - YEAR, DAY, NOW + 10 * YEAR])
 def test_ageing_goes_on_after_a_long_stop_or_a_start_under_a_wrong_clock(tmp_path, clock, start):
     clock.wall = start
