@@ -145,11 +145,15 @@ class Loader:
         finally:
             self.engine.history_changed(BEGINNING, cutoff)
 
+    @property
+    def has_many_unused_numbers(self) -> bool:
+        """A sensor that has aged out still takes room in the engine, until `free_sensor_numbers`."""
+        return self.history.deleted_sensors > len(self.history.sensors.numbers) // 4
+
     def free_sensor_numbers(self) -> None:
-        """Start a new engine once many sensors have aged out, since each number takes room in the old one."""
-        if self.history.deleted_sensors > len(self.history.sensors.numbers) // 4:
-            self.flush()
-            self._open()
+        """Afterwards, `engine` is a new one."""
+        self.flush()
+        self._open()
 
     def fill_caches(self, *, whole: bool = False) -> None:
         """Cache what the next start needs, or with `whole` what any report does, and drop what is stale."""

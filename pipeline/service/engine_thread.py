@@ -4,6 +4,7 @@ It restores the stored data, and then loops: load what the ingest loop has recor
 tidy, give a job a turn. So the engine changes only while every job is paused.
 """
 
+import gc
 import logging
 import threading
 import time
@@ -173,9 +174,11 @@ class EngineThread:
             self._trim_at = now + _TRIM_SECONDS
             if self._loader.trim():
                 self._trim_at = now
-            elif not self._jobs.has_paused_job:  # which would go on with the old engine
-                self._loader.free_sensor_numbers()
-                self._load()
+        # This takes the first moment with no paused job, since such a job would go on with the old engine.
+        if self._loader.has_many_unused_numbers and not self._jobs.has_paused_job:
+            self._loader.free_sensor_numbers()
+            self._load()
+            gc.collect()  # the old engine's parts refer to each other
         if now >= self._flush_at or self._loaded_bytes - self._flushed_bytes > _FLUSH_BYTES:
             self._loader.flush()
             self._flushed_bytes, self._flush_at = self._loaded_bytes, now + _FLUSH_SECONDS

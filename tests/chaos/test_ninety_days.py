@@ -46,6 +46,9 @@ def test_memory_and_disk_level_off_and_the_scores_stay_exact(broker, service):
 
     assert service.metric(MESSAGES, outcome="accepted") == sent
     assert service.get("/metrics")[1].count("\nforecast_last_reading_timestamp_seconds{") <= len(sensors) + 31
+    with closing(sqlite3.connect(f"file:{service.data_dir}/monitor.db?mode=ro", uri=True)) as connection:
+        (highest_number,) = connection.execute("SELECT max(number) FROM sensors").fetchone()
+    assert highest_number < len(sensors) + 60, "the numbers of sensors that aged out are used again"
     third = len(disk) // 3
     memory, disk = (
         [round(max(series[part * third :][:third]), 1 + (series is disk)) for part in range(3)]

@@ -63,7 +63,9 @@ def test_a_sensor_of_which_nothing_is_left_is_forgotten(tmp_path, clock):
         facts = live(loader, clock, 7, ["attic"])
         assert loader.store.database.rows("SELECT sensor FROM topics") == [("attic",)]
         assert count(loader, "sensors") == 1
+        assert loader.has_many_unused_numbers
         loader.free_sensor_numbers()
+        assert not loader.has_many_unused_numbers
         facts += live(loader, clock, 2, ["attic", "shed"])
         assert loader.history.sensors.numbers == {"attic": 0, "shed": 1}
         assert_scores(loader, facts)
