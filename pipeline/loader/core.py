@@ -19,7 +19,7 @@ from pipeline.core.arrays import Ints
 from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, END, SECOND, wall_time
 from pipeline.core.drops import Reason
-from pipeline.core.errors import MonitorError
+from pipeline.core.errors import InputError, MonitorError
 from pipeline.core.work import finish
 from pipeline.decode import Decoder
 from pipeline.engine import Engine, Receipt, screen
@@ -67,6 +67,8 @@ class Loader:
         self._pairing_for = Decoder(store.settings).pairing_for
         self._trimmed_to = BEGINNING
         self._oldest_added = END
+        self._has_blanked = False
+        """Whether stored values have been blanked for the next batch."""
         self._has_failed = False
         self._loaded: list[int] = []
         """The rows of the inbox that the next flush deletes."""
@@ -100,6 +102,10 @@ class Loader:
     def add(self, batch: Readings | Forecasts) -> Receipt[Any]:
         """Add a batch from a file, and store what is new in it. A snapshot takes it only in memory."""
         receipt = self._add(batch, self._wall(), self._oldest_to_import)
+        if self._has_blanked and {Reason.TOO_MANY_SENSORS, Reason.TOO_MANY_MODELS} & receipt.dropped.keys():
+            # Without a flush, the blanked values stay on disk.
+            raise InputError("cannot replace values past a limit; raise limits.sensors or limits.models")
+        self._has_blanked = False
         self._protect_if_past_retention(receipt)
         self._follow_clock()
         if self.store.is_writable:
@@ -110,7 +116,7 @@ class Loader:
         """Blank the stored values that differ from the batch to be added next, and count them."""
         batch = screen(batch, self.settings, self._wall(), self._oldest_to_import).kept()  # type: ignore[type-var]
         if blanked := blank_conflicts(self.history, batch, self.settings.units):
-            time = times_of(batch)
+            self._has_blanked, time = True, times_of(batch)
             self.engine.history_changed(int(time.min()) - 1, int(time.max()))
         return blanked
 

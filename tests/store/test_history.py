@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, DAY, END, HOUR
+from pipeline.core.errors import InputError
 from pipeline.core.facts import Forecast, Reading
 from pipeline.core.work import finish
 from pipeline.engine import Engine, span_cache, summation, timeline
@@ -218,3 +219,17 @@ def test_a_batch_that_overfills_several_pages_at_once(tmp_path):
         assert loader.engine.sensor_shards()[0].readings.count() == 1500
     with opened(tmp_path, START + 1500 * HOUR) as loader:
         assert loader.engine.readings("attic")[0].tolist() == [fact.time for fact in facts]
+
+
+def test_a_value_stays_if_a_limit_refuses_its_replacement(tmp_path):
+    old, new = (Reading("gone", START, {"temperature": value}) for value in (20, 21))
+    with opened(tmp_path, START) as loader:
+        record(loader, [old])
+    with opened(tmp_path, START + 40 * DAY, limits={"sensors": 1}) as loader:
+        record(loader, [Reading("attic", START + 40 * DAY, {"temperature": 20})])
+        batch = Readings.of([new], loader.engine.variables)
+        assert loader.make_room_for(batch) == 1
+        with pytest.raises(InputError, match=r"limits\.sensors"):
+            loader.add(batch)
+    with opened(tmp_path, START) as loader:
+        assert loader.engine.readings("gone")[1][0].tolist() == [20]
