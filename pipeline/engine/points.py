@@ -61,7 +61,9 @@ class Points:
     def repeats(self, batch: Forecasts) -> tuple[Bools, Bools] | None:
         """Duplicates and conflicts of a batch whose sensor codes are slots; None if there are none."""
         known = self._known_runs(batch)
-        if not known.any() and not may_repeat(batch):
+        # The known runs are tried alone first: where a file's chunk begins, there is one among thousands.
+        is_mostly_new = known.mean() < 0.5 and not may_repeat(batch)
+        if is_mostly_new and not (known.any() and self.repeats(batch.select(np.flatnonzero(known)))):
             return None
         valid, slot, lead, _, values, _ = self.rows.at(batch.valid[known.repeat(batch.size)])
         held_forecast, forecast = key_of(slot, valid - lead), key_of(batch.sensor.codes, batch.issued)
@@ -72,7 +74,8 @@ class Points:
             np.concatenate([lead[held], batch.lead()]),
         )
         duplicate, conflict = find_repeats(identity, np.concatenate([values[:, held], batch.values], axis=1))
-        return duplicate[:, len(held) :], conflict[:, len(held) :]
+        marks = duplicate[:, len(held) :], conflict[:, len(held) :]
+        return marks if duplicate.any() or conflict.any() else None
 
     def add(self, batch: Forecasts) -> int:
         """Take in points that repeat none. Returns the most forecasts whose step may have changed."""

@@ -22,7 +22,7 @@ from pipeline.files.labels import Label, LabelReader, Suffix, split_suffix
 from pipeline.files.options import ReadOptions
 from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, find_roles, key_of, squash
 
-CHUNK_ROWS = 200_000
+CHUNK_ROWS = 1 << 18
 CHUNK_BYTES = 12_000_000
 _HAS_OWN_GAPS = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
 """`export` tells no value from NaN, and Open-Meteo leaves cells empty beyond a model's range."""

@@ -73,11 +73,13 @@ class TimeReader:
     def _column(
         self, chunk: Chunk, role: str, good: Bools, series: Sequence[Ints], issued: Ints | None = None
     ) -> Ints:
-        # Neighbouring rows often share a time, and a time of issue nearly always.
-        runs = self._cells(chunk, role).rechunk().rle().struct.unnest()
-        stamps = Stamps(runs["value"], self._date_order, self._options.time_format)
-        time, local = stamps.time.repeat(runs["len"]), stamps.local.repeat(runs["len"])
-        self._drop(chunk, good, ~stamps.known.repeat(runs["len"]), role, "is not a time")
+        cells, repeats = self._cells(chunk, role), np.array(1)
+        if cells.dtype == pl.String and cells.head(100).n_unique() < 50:  # as times of issue, mostly
+            runs = cells.rechunk().rle().struct.unnest()
+            cells, repeats = runs["value"], runs["len"].to_numpy()
+        stamps = Stamps(cells, self._date_order, self._options.time_format)
+        time, local = stamps.time.repeat(repeats), stamps.local.repeat(repeats)
+        self._drop(chunk, good, ~stamps.known.repeat(repeats), role, "is not a time")
         if not (local & good).any():
             return time
         first, last, exists = to_utc(time, zone := self._zone(chunk, role))
@@ -98,7 +100,7 @@ class TimeReader:
     def _cells(self, chunk: Chunk, role: str) -> pl.Series:
         if role not in chunk.layout.roles:
             return pl.repeat(self._options.issued, len(chunk.lines), eager=True)
-        if not (cells := chunk[role]).head(1).cast(pl.String).str.contains(_NO_YEAR).any():
+        if not re.search(_NO_YEAR, str((cells := chunk[role])[0])):
             return cells
         if not (year := self._options.year):
             raise InputError(f"its time {quoted(cells[0])} has no year; give it with --year YYYY")

@@ -108,11 +108,12 @@ class Stamps:
         self._enter(whole.fill_null(microseconds // 1000), local=False)
 
     def _enter(self, times: pl.Series, *, local: bool) -> None:
-        time = times.fill_null(BEGINNING).to_numpy()
+        time = (times.fill_null(BEGINNING) if times.has_nulls() else times).to_numpy()
         found = (time >= _YEAR_100) & (time <= LATEST)
-        rows = self._rows if len(time) < len(self.time) else slice(None)
-        self.time[rows], self.known[rows], self.local[rows] = time * found, found, found & local
-        self._rows, self._cells = self._rows[~found], self._cells.gather(np.flatnonzero(~found))
+        rows, rest = self._rows if len(time) < len(self.time) else slice(None), np.flatnonzero(~found)
+        self.time[rows], self.known[rows], self.local[rows] = time, found, found if local else False
+        self._rows, self._cells = self._rows[rest], self._cells.gather(rest) if len(rest) else times.clear()
+        self.time[self._rows] = 0
 
 
 def format_of(text: str, date_order: Callable[[], str]) -> tuple[str, int | None] | None:

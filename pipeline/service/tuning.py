@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import os
 import platform
 import sys
 
@@ -12,6 +13,8 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune_process() -> None:
+    # Its threads spin for a while once numpy is imported, and no matrix here is large.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The default of 5 ms would let a busy query delay each of the loop's system calls by that much.
     sys.setswitchinterval(0.001)
     # Facts hold no cycles, and a burst makes tens of thousands that are soon gone.
