@@ -1,7 +1,7 @@
 """Long work as a generator that pauses often. The engine may change during a pause, but at no other time."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -36,3 +36,12 @@ def consume_in_thread(consume: Callable[[Item], None], items: Iterable[Item]) ->
             yield
         for call in waiting:
             call.result()
+
+
+def produce_in_thread(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The items, none of which may be None. A second thread makes each while the caller uses the last."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

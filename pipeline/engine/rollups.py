@@ -101,7 +101,7 @@ class Report:
 
     @cached_property
     def fleet_by_horizon(self) -> Table:
-        horizons = np.unique(np.concatenate([cells.horizon for cells in self._parts]))
+        horizons = np.flatnonzero(np.bincount(np.concatenate([cells.horizon for cells in self._parts])))
         places = [horizons.searchsorted(cells.horizon) for cells in self._parts]
 
         totals = _pooled([cells.totals for cells in self._parts], places, len(horizons))

@@ -26,14 +26,14 @@ def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind,
     """For files that have all been read."""
     seen = "\n".join(text for _, _, log in files for text in log.headings).casefold()
     variables = {kind: {x for own, _, log in files if own == kind for x in log.variables} for kind in options}
-    truth = {path: log.value_headings for kind, path, log in files if kind == "reading"}
+    observed = {path: log.value_headings for kind, path, log in files if kind == "reading"}
     for kind, path, log in files:
         # A misspelt --column would leave the guess that it was meant to overrule.
         for role, name in options[kind].column.items():
             if not all(part.strip() in seen for part in name.casefold().split("+")):
                 raise InputError(f"--column {role}: no file has {name!r}")
         # A forecast that is scored against itself would be perfect.
-        if kind == "forecast" and (both := log.value_headings & truth.get(path, set())):
+        if kind == "forecast" and (both := log.value_headings & observed.get(path, set())):
             remedy = "give --column readings:ROLE=HEADING and --column forecasts:ROLE=HEADING"
             raise InputError(f"{path}: {min(both)!r} is read as both the reading and the forecast; {remedy}")
         likely = [text for text in log.unread if not _SOMETHING_ELSE.search(text)]

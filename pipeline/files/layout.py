@@ -183,13 +183,13 @@ class LayoutFinder:
         place = {name: at for at, name in free.items() if at not in labels}
         found = [(place[name], model, level) for name, model, level in nixtla_columns(tuple(place), "y")]
         if found and labels:
-            # With target_col, cross-validation names the truth for its variable.
+            # With target_col, cross-validation names the observation for its variable.
             label, *more = labels.values()
             if more or label.rank > 0 or "model" in roles or not {"uniqueid", "cutoff"} <= set(keys):
                 return []
             if not options.variable:
                 remedy = f"if so give --variable {label.variable}, else --column {label.variable}=HEADING"
-                raise InputError(f"{label.text!r} may be the truth and {found[0][1]!r} a model; {remedy}")
+                raise InputError(f"{label.text!r} may be the reading and {found[0][1]!r} a model; {remedy}")
         return [(at, model, level) for at, model, level in found if level is None or 0 < level < 1]
 
     def _wide(

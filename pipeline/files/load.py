@@ -1,8 +1,7 @@
 """Feeds files to the engine, shows progress, and tells on standard error what was read and dropped."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, wall_time
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
+from pipeline.core.work import produce_in_thread
 from pipeline.decode.presets import PRESETS
 from pipeline.engine import Engine, Receipt
 from pipeline.files.checks import check_files
@@ -84,13 +84,10 @@ def _batches(path: Source, options: ReadOptions, log: FileLog) -> Iterator[Batch
         with (
             open_table(path, options.encoding) as table,
             progress(f"Reading {path.name}") as show,
-            ThreadPoolExecutor(1) as ahead,
+            # polars and numpy let go of the interpreter, so parsing and filing overlap.
+            closing(produce_in_thread(iter(Reader(table, path.stem, options, log)))) as batches,
         ):
-            batches = iter(Reader(table, path.stem, options, log))
-            coming = ahead.submit(next, batches, None)
-            while batch := coming.result():
-                # polars and numpy let go of the interpreter, so parsing and filing overlap.
-                coming = ahead.submit(next, batches, None)
+            for batch in batches:
                 yield batch
                 show(table.done)
     except (OSError, InputError) as error:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, overload
 
 from pipeline.core.clock import BEGINNING
 from pipeline.core.errors import MonitorError
+from pipeline.core.text import counted
 from pipeline.core.work import Work
 from pipeline.engine import Engine
 from pipeline.loader import Loader
@@ -122,8 +123,12 @@ class EngineThread:
         self._load()
         self._fill_caches()
         self.looped_at, engine = time.monotonic(), self._loader.engine
-        sizes = len(engine.sensors), len(engine.models), self.looped_at - began
-        log.info("data in %s: %d sensors and %d models restored in %.1f s", engine.settings.data_dir, *sizes)
+        sizes = (
+            counted(len(engine.sensors), "sensor"),
+            counted(len(engine.models), "model"),
+            self.looped_at - began,
+        )
+        log.info("data in %s: %s and %s restored in %.1f s", engine.settings.data_dir, *sizes)
         self.restored.set()
 
     def _fill_caches(self) -> None:

@@ -100,8 +100,9 @@ class History:
         if not len(batch):
             return
         units = units or self._units
-        for code in batch.sensor.used():
-            self.sensors.number(batch.sensor.texts[code])
+        if not all(map(self.sensors.numbers.__contains__, batch.sensor.texts)):
+            for code in batch.sensor.used():
+                self.sensors.number(batch.sensor.texts[code])
         if kind == "clock_offsets":
             units = {"offset": "milliseconds"}
         elif not self.variables.issuperset(units.items()):

@@ -77,7 +77,7 @@ def nixtla(document: Any, context: Context) -> Iterator[Record]:
 
 
 @lru_cache(maxsize=4)
-def nixtla_columns(columns: tuple[str, ...], truth: str) -> list[tuple[str, str, float | None]]:
+def nixtla_columns(columns: tuple[str, ...], observed: str) -> list[tuple[str, str, float | None]]:
     """Each column that holds a forecast, its model and its quantile's level. A median stands in for a point.
 
     >>> nixtla_columns(("ds", "temperature", "ETS", "ETS-scale", "TFT-median"), "temperature")
@@ -85,7 +85,7 @@ def nixtla_columns(columns: tuple[str, ...], truth: str) -> list[tuple[str, str,
     """
     present, found = set(columns), list[tuple[str, str, float | None]]()
     for column in columns:
-        if column not in _NOT_MODELS and column != truth:
+        if column not in _NOT_MODELS and column != observed:
             model, level = _model_and_level(column[:1000])
             if level is not None:
                 found.append((column, model, round(level, 10)))
