@@ -138,7 +138,7 @@ def test_what_would_be_misread_is_refused(read, text, remedy):
 
 
 def test_a_variable_beside_models_is_not_taken_for_a_forecast(read):
-    with pytest.raises(InputError, match="'temperature' may be the truth and 'ETS' a model"):
+    with pytest.raises(InputError, match="'temperature' may be the reading and 'ETS' a model"):
         read(NIXTLA, "forecast")
 
 
