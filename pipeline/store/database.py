@@ -51,10 +51,6 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 PRAGMA journal_mode = WAL;
 """
-_WRITER_SETTINGS = """
-PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000;
-PRAGMA secure_delete = FAST; -- some builds would otherwise write zeros over every emptied inbox page
-"""
 
 Value = TypeVar("Value")
 
@@ -119,7 +115,9 @@ class Database:
         with self.reading():
             self._reader.close()
             self._writer = self._connect("rw")
-            self._writer.executescript(_WRITER_SETTINGS)
+            self._writer.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000;"
+            )
             self._reader = self._connect("ro")
 
     @contextmanager
