@@ -118,24 +118,24 @@ class Vocabulary:
 
     def unit_in(self, name: str, variable: str) -> str | None:
         """The unit at the end of a name that is known to be of this variable, as in `probe_F`."""
-        plain, asides = _without_brackets(name)
-        return self._take_unit(variable, "", plain if len(plain) > 1 else "", asides)[0]
+        plain, bracketed = _without_brackets(name)
+        return self._take_unit(variable, "", plain if len(plain) > 1 else "", bracketed)[0]
 
     def _read(self, name: str) -> Meaning | None:
         if name in self._units:
             return Meaning(name, word=name)
-        plain, asides = _without_brackets(name)
+        plain, bracketed = _without_brackets(name)
         # The last, because a device is often called temperature_humidity_sensor.
         found = next(reversed([*self._word.finditer(plain)]), None)
         if not found:
-            scale = asides[0] if asides and plain.lower() == "t" else plain
+            scale = bracketed[0] if bracketed and plain.lower() == "t" else plain
             is_scale = len(scale) > 1 and "temperature" in self._units and is_convertible(scale, "kelvin")
             return Meaning("temperature", unit=scale) if is_scale else None
         word, variable = self._spellings[(found.lastindex or 0) - 1]
-        parts = [plain[: found.start()], plain[found.end() :], *asides]
+        parts = [plain[: found.start()], plain[found.end() :], *bracketed]
         is_average = any(map(_AVERAGE_WORD.search, parts))
-        before, after, *asides = (_AVERAGE_WORD.sub("", part).rstrip(_PUNCTUATION) for part in parts)
-        unit, (before, *following) = self._take_unit(variable, before, after, asides)
+        before, after, *bracketed = (_AVERAGE_WORD.sub("", part).rstrip(_PUNCTUATION) for part in parts)
+        unit, (before, *following) = self._take_unit(variable, before, after, bracketed)
         place = "_".join(filter(None, (before, *following)))
         is_qualified = _QUALIFIER_BEFORE.search(before) or any(map(_QUALIFIER_AFTER.search, following))
         has_other_unit = _OTHER_UNIT.search(place) or (len(place) > 1 and unit_named(place))
@@ -146,30 +146,30 @@ class Vocabulary:
         return Meaning(variable, place, unit, is_average, not HARDWARE.isdisjoint(neighbours), word)
 
     def _take_unit(
-        self, variable: str, before: str, after: str, asides: list[str]
+        self, variable: str, before: str, after: str, bracketed: list[str]
     ) -> tuple[str | None, list[str]]:
         """The unit in what stands around a variable's word, and what is left of each part."""
         unit = None
         # A lone letter in front is more likely a probe's than a unit.
         leading = before.strip()
         if unit_named(leading) and self.fits(leading, variable) and not re.fullmatch(r"\w", leading):
-            before, asides = "", [*asides, leading]
+            before, bracketed = "", [*bracketed, leading]
         if (last := _LAST_WORD.search(after)) and self.fits(last[1], variable):
             unit, after = last[1], after[: last.start()]
         elif (first := _FIRST_WORD.match(after)) and self.fits(first[1], variable):
             unit, after = first[1], after[first.end() :]
         elif (joined := _JOINED_UNIT.fullmatch(after)) and self.fits(joined[1], variable):
             unit, after = joined[1], after[:-1]
-        unit = next((aside for aside in asides if self.fits(aside, variable)), unit)
-        asides = [aside for aside in asides if aside != unit and not re.fullmatch(f"(?i){_NEUTRAL}", aside)]
-        return unit, [part.strip(_PUNCTUATION) for part in (before, after, *asides)]
+        unit = next((note for note in bracketed if self.fits(note, variable)), unit)
+        bracketed = [note for note in bracketed if note != unit and not re.fullmatch(f"(?i){_NEUTRAL}", note)]
+        return unit, [part.strip(_PUNCTUATION) for part in (before, after, *bracketed)]
 
 
 def _without_brackets(name: str) -> tuple[str, list[str]]:
     """The name, and what it had in brackets. Loggers put serial numbers there, after a colon."""
     name = unicodedata.normalize("NFKC", name)
-    asides = [aside.strip() for aside in BRACKETS.findall(name) if ":" not in aside]
-    return BRACKETS.sub(" ", name).strip(), asides
+    bracketed = [note.strip() for note in BRACKETS.findall(name) if ":" not in note]
+    return BRACKETS.sub(" ", name).strip(), bracketed
 
 
 def _words(text: str) -> list[str]:

@@ -31,8 +31,8 @@ def look_up(
     found = np.full((len(held), len(time)), np.nan)
     if not len(held_time):
         return found
-    has_gaps = (held == NO_VALUE).any()
-    if has_gaps and rule.method != "previous":
+    has_no_value_marks = (held == NO_VALUE).any()
+    if has_no_value_marks and rule.method != "previous":
         held = np.where(held == NO_VALUE, np.nan, held)
     keys = key_of(slot, time)
     for variables, series in _series(held_time, held_slot, held):
@@ -52,7 +52,7 @@ def look_up(
             latest += later
             usable |= later
         series.values.take(latest * usable, axis=1, out=found[variables], mode="clip")
-    if has_gaps:
+    if has_no_value_marks:
         found[found == NO_VALUE] = np.nan
     return found
 

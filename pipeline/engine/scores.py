@@ -14,7 +14,7 @@ from pipeline.core.arrays import Floats
 from pipeline.engine.sums import EVENT_COUNTS, Field, Sums, event_fields
 from pipeline.settings import Model
 
-_NIL = 1e-20
+_NOISE = 1e-20
 """A sum of squares this small beside the squared observations is rounding noise."""
 
 
@@ -52,9 +52,9 @@ class Totals:
 
     @cached_property
     def r2(self) -> Floats:
-        nil, spread = _NIL * self.squared_observed, self[Field.OBSERVED_SPREAD]
+        noise, spread = _NOISE * self.squared_observed, self[Field.OBSERVED_SPREAD]
         r2 = 1 - self.squared_error / spread
-        np.copyto(r2, self.squared_error <= nil, where=spread <= nil)
+        np.copyto(r2, self.squared_error <= noise, where=spread <= noise)
         r2[self.has_spread == 0] = np.nan
         return r2
 

@@ -110,13 +110,13 @@ class Accumulator:
         self._add(Field.LARGEST_ERROR, pairs, absolute)
         self._add(Field.WITHIN_THRESHOLD, pairs, (absolute < self._thresholds).astype(float))
         # A value of -1 or less makes this NaN or infinite, and so undefined, for just as long as it is held.
-        self._add(Field.SQUARED_LOG_ERROR, pairs, _squared_gap(np.log1p(forecast), np.log1p(observed)))
+        self._add(Field.SQUARED_LOG_ERROR, pairs, _squared_difference(np.log1p(forecast), np.log1p(observed)))
 
         squared = np.square(error, out=absolute)
         for baseline, (ours, theirs) in zip(baselines, _BASELINES, strict=False):
             if (is_shared := paired & ~np.isnan(baseline)).any():
                 self._add(ours, shared := self._where(is_shared), squared)
-                self._add(theirs, shared, _squared_gap(baseline, observed))
+                self._add(theirs, shared, _squared_difference(baseline, observed))
         self._add_events(forecast, observed, paired)
         if quantiles:
             self._add_quantiles(quantiles, observed, paired)
@@ -138,17 +138,17 @@ class Accumulator:
     def _add_moments(self, pairs: Ints, error: Floats, observed: Floats) -> None:
         """The spread so far moves to the new mean, and the new terms are taken about that."""
         flat = self._flat
-        held = flat[Field.PAIRS].copy()
-        old_means = flat[_TOTALS] / np.maximum(held, 1)
+        old_count = flat[Field.PAIRS].copy()
+        old_means = flat[_TOTALS] / np.maximum(old_count, 1)
         self._add(Field.PAIRS, pairs)
         self._add(Field.ERROR, pairs, error)
         self._add(Field.OBSERVED, pairs, observed)
         means = flat[_TOTALS] / np.maximum(flat[Field.PAIRS], 1)
-        shift = _squared_gap(old_means, means)
-        shift *= held
+        shift = _squared_difference(old_means, means)
+        shift *= old_count
         flat[_SPREADS] += shift
-        self._add(Field.ERROR_SPREAD, pairs, _squared_gap(means[0].take(pairs), error.ravel()))
-        self._add(Field.OBSERVED_SPREAD, pairs, _squared_gap(means[1].take(pairs), observed.ravel()))
+        self._add(Field.ERROR_SPREAD, pairs, _squared_difference(means[0].take(pairs), error.ravel()))
+        self._add(Field.OBSERVED_SPREAD, pairs, _squared_difference(means[1].take(pairs), observed.ravel()))
 
     def _add_events(self, forecast: Floats, observed: Floats, paired: Bools) -> None:
         for number, (row, event) in enumerate(self._events):
@@ -188,7 +188,7 @@ class Accumulator:
         reducer_of(field).at(self._flat[field], index, terms if isinstance(terms, float) else terms.ravel())
 
 
-def _squared_gap(scratch: Floats, other: Floats) -> Floats:
+def _squared_difference(scratch: Floats, other: Floats) -> Floats:
     """(scratch - other) squared, written over `scratch`."""
     scratch -= other
     scratch *= scratch
@@ -213,7 +213,7 @@ def _merge_into(merged: Sums, parts: Sequence[Sums]) -> None:
         total = merged[: len(part), :, : part.shape[2]]
         count, added = total[Field.PAIRS], part[Field.PAIRS]
         # Chan's term: the spread that lies between the two means.
-        between = _squared_gap(total[_TOTALS] * added, part[_TOTALS] * count)
+        between = _squared_difference(total[_TOTALS] * added, part[_TOTALS] * count)
         between /= np.maximum(count * added * (count + added), 1)
         np.maximum(total[Field.LARGEST_ERROR], part[Field.LARGEST_ERROR], out=total[Field.LARGEST_ERROR])
         total[Field.DUE :] += part[Field.DUE :]

@@ -230,7 +230,7 @@ class StoredTimeline(Timeline):
         super().__init__(empty)
         self._source, self._load = source, load
         self._stored_pages: list[Ints] = []
-        self._stored_bounds = self._places = np.empty((2, 0), np.int64)
+        self._stored_bounds = self._bound_indexes = np.empty((2, 0), np.int64)
         self._cache: dict[Span, list[Columns]] = {}
         """The page that was used last comes last."""
         self._used: set[Span] = set()
@@ -265,11 +265,11 @@ class StoredTimeline(Timeline):
         if not np.array_equal(pages[:2], self._stored_bounds):
             self._stored_bounds = pages[:2]
             self._starts = np.unique(np.append(BEGINNING, pages[:2]))
-            self._places = self._starts.searchsorted(pages[:2])
+            self._bound_indexes = self._starts.searchsorted(pages[:2])
         # The pages of several tables may overlap. Each part of a page is then given the size of the whole.
         changes = np.zeros(len(self._starts), np.int64)
-        np.add.at(changes, self._places[0], pages[2])
-        np.subtract.at(changes, self._places[1], pages[2])
+        np.add.at(changes, self._bound_indexes[0], pages[2])
+        np.subtract.at(changes, self._bound_indexes[1], pages[2])
         self._sizes = changes.cumsum()
 
     def _page_bounds(self, page: int) -> Span:

@@ -71,13 +71,13 @@ class Windows:
         found = []
         for length in lengths:
             window = self._windows.setdefault(length, _Window())
-            own = extent if length == max(lengths) else summation.pairer.points.extent(end - length, end)
-            if own is None:
+            occupied = extent if length == max(lengths) else summation.pairer.points.extent(end - length, end)
+            if occupied is None:
                 sums = None
-            elif (span := (own.first - 1, own.last)) in window.whole:
+            elif (span := (occupied.first - 1, occupied.last)) in window.whole:
                 sums = window.whole[span]
             else:
-                sums = self._slide(window, own.first - 1, settled, own.last)
+                sums = self._slide(window, occupied.first - 1, settled, occupied.last)
                 window.whole = {span: sums} if len(summation.cells) < _FEW_CELLS else {}
             found.append(summation.due_cells(sums, slots))
         self._drop_old(end - max(self._windows))

@@ -15,7 +15,7 @@ from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 from pipeline.files.tables import Source
 
-_SOMETHING_ELSE = re.compile(
+_UNRELATED_HEADING = re.compile(
     r"(?i)dew|press|baro|wind|gust|rain|precip|snow|cloud|solar|rad|uv|lux|light|illum|pm\d|co2|voc|batt|volt|"
     r"power|energy|signal|rssi|quality|lat|lon|elev|alt|source|record|interval|time|date|unit|lower|upper|"
     r"fold|table|index|unnamed|(?<![a-z])(?:id|no|year|month|day|hour|minute|y)(?![a-z])|^\W*$"
@@ -36,7 +36,7 @@ def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind,
         if kind == "forecast" and (both := log.value_headings & observed.get(path, set())):
             remedy = "give --column readings:ROLE=HEADING and --column forecasts:ROLE=HEADING"
             raise InputError(f"{path}: {min(both)!r} is read as both the reading and the forecast; {remedy}")
-        likely = [text for text in log.unread if not _SOMETHING_ELSE.search(text)]
+        likely = [text for text in log.unread if not _UNRELATED_HEADING.search(text)]
         for variable in sorted(set().union(*variables.values()) - variables[kind]):
             if likely and options[kind].column.get(variable) != "" and not options[kind].variable:
                 raise InputError(

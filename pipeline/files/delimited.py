@@ -35,7 +35,7 @@ _read_csv = partial(pl.read_csv, has_header=False, missing_columns="insert", tru
 csv.field_size_limit(CHUNK_BYTES + 3 * _LONGEST_ROW)
 
 
-class _Top(NamedTuple):
+class _HeaderRow(NamedTuple):
     layout: TableLayout
     written: Sequence[str]  # the row of headings as the file has it
     separator: str
@@ -62,9 +62,9 @@ def _next_line(file: IO[bytes]) -> bytes:
     return line
 
 
-def _find_header(top: Sequence[str], finder: LayoutFinder) -> _Top:
+def _find_header(top: Sequence[str], finder: LayoutFinder) -> _HeaderRow:
     """The first row that names a time and a value. Failing that, the complaint about the likeliest row."""
-    complaints: list[tuple[bool, int, int, InputError]] = []
+    errors: list[tuple[bool, int, int, InputError]] = []
     for number in range(min(len(top), _TOP_LINES)):
         separator = _separator(top[number : number + 4])
         rows = csv.reader(top[number:], delimiter=separator, skipinitialspace=True)
@@ -85,37 +85,37 @@ def _find_header(top: Sequence[str], finder: LayoutFinder) -> _Top:
         columns = zip_longest(cells, below, *islice(rows, SAMPLE_ROWS), fillvalue="")
         samples = [list(filter(None, map(str.strip, column[1:]))) for column in columns]
         above = [row for row in csv.reader(top[:number], delimiter=separator) if "".join(row).strip()]
-        for headings in filter(None, (cells, _under_groups(above[-1] if above else [], cells))):
+        for headings in filter(None, (cells, _two_row_headings(above[-1] if above else [], cells))):
             try:
-                layout = finder.find(Header(headings, samples, _statements(above)))
-                return _Top(layout, written, separator, end)
+                layout = finder.find(Header(headings, samples, _preamble(above)))
+                return _HeaderRow(layout, written, separator, end)
             except InputError as error:
                 is_header = not isinstance(error, NoHeaderError)
-                complaints.append((is_header, sum(map(bool, written)), -len(complaints), error))
-        if sum(map(_is_data, below)) > 1 and any(is_header for is_header, *_ in complaints):
+                errors.append((is_header, sum(map(bool, written)), -len(errors), error))
+        if sum(map(_is_data, below)) > 1 and any(is_header for is_header, *_ in errors):
             break
-    if complaints:
-        raise max(complaints)[-1]
+    if errors:
+        raise max(errors)[-1]
     raise InputError("it has no headings; add a first line such as sensor,time,temperature,humidity")
 
 
 def _separator(lines: Sequence[str]) -> str:
     """The one that parts the first line as it does those below. Commas also occur in headings and numbers."""
-    bare = [re.sub('"[^"]*"', "", line) for line in lines]
+    unquoted = [re.sub('"[^"]*"', "", line) for line in lines]
 
-    def merit(separator: str) -> tuple[bool, int, bool, int]:
-        count, *below = (line.count(separator) for line in bare)
+    def rank(separator: str) -> tuple[bool, int, bool, int]:
+        count, *below = (line.count(separator) for line in unquoted)
         shared = min(count, max(below, default=count))
         return count > 0 and count in below, shared, shared > 0 and separator != ",", count
 
-    return max(_SEPARATORS, key=merit)
+    return max(_SEPARATORS, key=rank)
 
 
 def _is_data(cell: str) -> bool:
     return bool(re.match(r"\s*-?\d[\d.,:/TZ +-]*$", cell))
 
 
-def _under_groups(above: Sequence[str], cells: Sequence[str]) -> list[str]:
+def _two_row_headings(above: Sequence[str], cells: Sequence[str]) -> list[str]:
     """Headings that take two rows. The upper may be merged cells, as a room's name over its variables."""
     if len(above) != len(cells) or sum(map(bool, above)) < 2:
         return []
@@ -127,7 +127,7 @@ def _under_groups(above: Sequence[str], cells: Sequence[str]) -> list[str]:
     return [f"{top} {cell}" if cell else own for top, own, cell in zip(tops, above, cells, strict=True)]
 
 
-def _statements(rows: Sequence[Sequence[str]]) -> list[str]:
+def _preamble(rows: Sequence[Sequence[str]]) -> list[str]:
     """The rows above the headings as lines. A row of keys over a row of values is a line for each key."""
     lines = [", ".join(row).strip(", ") for row in rows]
     for at, (keys, values) in enumerate(pairwise(rows)):
@@ -143,14 +143,14 @@ def _whole_rows(file: IO[bytes], start: int) -> bytes:
     size = CHUNK_BYTES + len(_next_line(file))
     file.seek(start)
     parts = [file.read(size)]
-    is_open = b'"' in parts[0] and parts[0].count(b'"') % 2
-    while is_open and file.tell() < start + size + _LONGEST_ROW and (line := _next_line(file)):
+    in_quotes = b'"' in parts[0] and parts[0].count(b'"') % 2
+    while in_quotes and file.tell() < start + size + _LONGEST_ROW and (line := _next_line(file)):
         parts.append(line)
-        is_open ^= line.count(b'"') % 2
+        in_quotes ^= line.count(b'"') % 2
     return b"".join(parts)
 
 
-def _parse(block: bytes, header: _Top, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
+def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
     """The cells, the line of each row, and the line that follows."""
     width, last = len(header.layout.header.headings), header.layout.used[-1]
     # One column more, to catch the rows that overflow.
@@ -175,7 +175,7 @@ def _parse(block: bytes, header: _Top, first: int, log: FileLog) -> tuple[pl.Dat
     return cells.select(kept.replace("", None) if b'"' in block else kept), lines, first + count
 
 
-def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _Top) -> None:
+def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _HeaderRow) -> None:
     """Of exports joined end to end, a later one may have its columns in another order or unit."""
     written, time = dict(enumerate(header.written)), header.layout.roles.get("time", [-1])[-1]
     if not (heading := written.get(time)) or not len(rows := (cells[str(time)] == heading).arg_true()):
@@ -200,7 +200,7 @@ def _stray_quote(block: bytes, first: int) -> InputError:
     return InputError(f'there is a stray " {place}; remove it, or put its cell in quotes')
 
 
-def _measure(block: bytes, header: _Top, first: int) -> tuple[Ints, Ints]:
+def _measure(block: bytes, header: _HeaderRow, first: int) -> tuple[Ints, Ints]:
     """Each row's line and number of cells; 0 for a blank row. Empty cells past the headings do not count."""
     width, lines, sizes = len(header.layout.header.headings), [first], []
     rows = csv.reader(io.StringIO(block[1:].decode().replace("\r", " ")), delimiter=header.separator)

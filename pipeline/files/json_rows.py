@@ -26,9 +26,9 @@ from pipeline.files.roles import SAMPLE_ROWS, Header
 Row = dict[str, Any]
 Items = Iterator[tuple[int, Any]]
 
-_ASIDE = r"(?://|#|```).*"  # a comment, or the fence of Markdown
-JSON_START = re.compile(rf"(?:\s|{_ASIDE})*+(?:\{{|\[(?:\s|{_ASIDE})*+[{{\[\]])")
-_BETWEEN_ITEMS = re.compile(rf"(?:[\s,\[\]]|{_ASIDE})*+")
+_COMMENT = r"(?://|#|```).*"  # a comment, or the fence of Markdown
+JSON_START = re.compile(rf"(?:\s|{_COMMENT})*+(?:\{{|\[(?:\s|{_COMMENT})*+[{{\[\]])")
+_BETWEEN_ITEMS = re.compile(rf"(?:[\s,\[\]]|{_COMMENT})*+")
 _TYPES = {float: pl.Float64, str: pl.String}
 _NESTED = frozenset((dict, list))
 _DEEPEST = 6

@@ -96,10 +96,10 @@ class LabelReader:
         best = {label.variable: label.rank for label in sorted(labels, key=lambda label: label.rank)}
         labels = [label for label in labels if label.rank == best[label.variable]]
         is_one = has_sensor or self._is_one_sensor(labels)
-        rivals: dict[object, list[Label]] = {}
+        by_series: dict[object, list[Label]] = {}
         for label in labels:
-            rivals.setdefault((label.variable, label.suffix, is_one or label.sensor), []).append(label)
-        chosen = [x for group in rivals.values() for x in self._best(group, has_sensor, are_rows)]
+            by_series.setdefault((label.variable, label.suffix, is_one or label.sensor), []).append(label)
+        chosen = [x for group in by_series.values() for x in self._best(group, has_sensor, are_rows)]
         given = "" if has_sensor else self._options.sensor or ""
         chosen = [label._replace(sensor=given if is_one else label.sensor or given) for label in chosen]
         if not has_sensor and not all(label.sensor for label in chosen):
@@ -116,7 +116,7 @@ class LabelReader:
         wanted, *names = (options.alias.get(place, place) for place in (options.sensor, *places))
         return wanted not in names and (options.alone or are_channels)
 
-    def _best(self, rivals: list[Label], has_sensor: bool, are_rows: bool) -> list[Label]:
+    def _best(self, candidates: list[Label], has_sensor: bool, are_rows: bool) -> list[Label]:
         """The plainest of labels for one series. In a long table, each sensor may have its own spelling."""
 
         def distance(label: Label) -> tuple[bool, ...]:
@@ -127,7 +127,7 @@ class LabelReader:
             is_converted = bool(label.unit and converter(label.unit, self._units[label.variable]))
             return place if has_sensor and are_rows else (*place, not is_exact, is_converted)
 
-        first, *others = sorted(rivals, key=distance)
+        first, *others = sorted(candidates, key=distance)
         tied = [label for label in others if distance(label) == distance(first)]
         # Nothing chooses between two places, or between two equal columns.
         named = [x for x in others if first.sensor not in ("", x.sensor) and not _CHANNEL.fullmatch(x.sensor)]

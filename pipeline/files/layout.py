@@ -24,7 +24,7 @@ from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, f
 
 CHUNK_ROWS = 1 << 18
 CHUNK_BYTES = 12_000_000
-_HAS_OWN_GAPS = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
+_BLANKS_MEAN_NO_VALUE = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
 """`export` tells no value from NaN, and Open-Meteo leaves cells empty beyond a model's range."""
 _UNIT_OF = re.compile(r"(.+?)(?:units?|unitcode|scale|uom)")
 _DAY = r"(\d{8}|\d+([./-])\d+\2\d+)$"
@@ -132,12 +132,12 @@ class LayoutFinder:
         observed = any(re.search(f"{OF_KIND['reading']}|truth|^y$", keys[x.column]) for x in values)
         if not is_forecast and {"model", "issued"} <= set(keys) and not observed:
             raise InputError("it has the columns model and issued, so give it after --forecasts")
-        blanks_are_due = is_forecast and not _HAS_OWN_GAPS.search(",".join(headings))
+        blanks_are_due = is_forecast and not _BLANKS_MEAN_NO_VALUE.search(",".join(headings))
         layout = TableLayout(header, roles, values, blanks_are_due)
         if "time" not in options.column:
             _refuse_dates_alone(layout)
-        rivals = () if "sensor" in roles and "sensor" in options.column else layout.unused
-        identifiers = [at for at in rivals if _IDENTIFIER.fullmatch(squash(headings[at].rpartition(".")[2]))]
+        unused = () if "sensor" in roles and "sensor" in options.column else layout.unused
+        identifiers = [at for at in unused if _IDENTIFIER.fullmatch(squash(headings[at].rpartition(".")[2]))]
         return replace(layout, identifiers=identifiers)
 
     def _values(self, header: Header, keys: Sequence[str], roles: Roles) -> list[ValueColumn]:

@@ -41,7 +41,7 @@ class Reader:
         self._table, self._name, self._options, self._log = table, name, options, log
         self._finder = LayoutFinder(options)
         self._value_reader = ValueReader(options, self._finder.labels.vocabulary, log)
-        self._time_reader = TimeReader(options, log, self._again)
+        self._time_reader = TimeReader(options, log, self._reread)
         self._row_labels = RowLabels(self._finder.labels, options, log)
         self._identifiers: dict[tuple[object, ...], str] = {}
 
@@ -66,7 +66,7 @@ class Reader:
             remedy = "--variable temperature, or " * bool(layout and "variable" not in layout.roles)
             raise InputError(f"no variable shows in {listing(unknown)}; give {remedy}--column VARIABLE=NAME")
 
-    def _again(self) -> Iterator[Chunk]:
+    def _reread(self) -> Iterator[Chunk]:
         return self._table.chunks(self._finder, FileLog())
 
     def _chunks(self) -> Iterator[Chunk]:
@@ -133,7 +133,7 @@ class Reader:
         """--sensor, if the file's column of sensors has just one. For forecasts, the flag must be aimed."""
         options, found = self._options, set[str]()
         holds = options.sensor and options.alone and (options.kind == "reading" or "sensor" in options.aimed)
-        for chunk in self._again() if holds else ():
+        for chunk in self._reread() if holds else ():
             if len(found := found | {*_names(chunk, "sensor").texts} - {""}) > 1:
                 return None
         if found:

@@ -30,9 +30,9 @@ _LEAD_UNITS = {"hour": HOUR, "minute": MINUTE, "day": DAY}
 
 
 class TimeReader:
-    def __init__(self, options: ReadOptions, log: FileLog, again: Callable[[], Iterator[Chunk]]) -> None:
-        """`again` reads the file once more, which is needed only to settle the order of day and month."""
-        self._options, self._log, self._again = options, log, again
+    def __init__(self, options: ReadOptions, log: FileLog, reread: Callable[[], Iterator[Chunk]]) -> None:
+        """`reread` reads the file once more, which is needed only to settle the order of day and month."""
+        self._options, self._log, self._reread = options, log, reread
         self._date_order = cache(self._find_date_order)
         self._direction = Counter[str]()
         """By role: how many more times the rows went forward than back."""
@@ -154,7 +154,7 @@ class TimeReader:
     def _find_date_order(self) -> str:
         given = self._options.date_order
         dates, rows, stated = set[str](), 0, dict[str, str]()
-        for chunk in () if given and "date_order" in self._options.aimed else self._again():
+        for chunk in () if given and "date_order" in self._options.aimed else self._reread():
             rows += len(chunk.lines)
             for role in chunk.layout.roles.keys() & ("issued", "time"):
                 dates.update(self._cells(chunk, role).cast(pl.String).str.extract(SHORT_DATE).unique())

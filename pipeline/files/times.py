@@ -57,7 +57,7 @@ class Stamps:
         """Where `time` is what a clock on the wall showed, and has yet to be put in a zone."""
         self._rows, self._cells = np.arange(len(cells)), cells
         if isinstance(cells.dtype, pl.Datetime | pl.Date):
-            self._enter(cells.dt.epoch("ms"), local=not getattr(cells.dtype, "time_zone", None))
+            self._record(cells.dt.epoch("ms"), local=not getattr(cells.dtype, "time_zone", None))
             return
         self._cells = cells = cells.cast(pl.String)
         if spelling:
@@ -88,7 +88,7 @@ class Stamps:
                 return
             cells = self._cells + " 00" if lacks_minute and not days else self._cells
             times = cells.str.to_datetime(form, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
-            self._enter(times + (days * DAY - (offset or 0)), local=offset is None)
+            self._record(times + (days * DAY - (offset or 0)), local=offset is None)
 
     def _read_numbers(self, cells: pl.Series) -> None:
         # Not a date without marks, nor 1.74E+12, which is what a spreadsheet leaves of a Unix time.
@@ -97,7 +97,7 @@ class Stamps:
         is_serial = numbers.is_between(*_SERIALS)
         if len(is_serial.arg_true()) > 0.9 * len(numbers.is_finite().arg_true()):
             days = numbers.set(~is_serial, None) - _SERIAL_OF_1970
-            self._enter((days * (DAY / SECOND)).round().cast(pl.Int64) * SECOND, local=True)
+            self._record((days * (DAY / SECOND)).round().cast(pl.Int64) * SECOND, local=True)
             return
         # The same rule as for messages. Whole numbers stay whole, because nanoseconds do not fit a float.
         bounds, sizes = zip(*UNIX_UNITS, strict=True)
@@ -105,9 +105,9 @@ class Stamps:
         size = pl.Series(np.array(sizes)[unit])
         whole = cells.cast(pl.Int64, strict=False) * (size // 10**6).clip(1) // (10**6 // size).clip(1)
         microseconds = (numbers * size / 1000).round().cast(pl.Int64, strict=False)
-        self._enter(whole.fill_null(microseconds // 1000), local=False)
+        self._record(whole.fill_null(microseconds // 1000), local=False)
 
-    def _enter(self, times: pl.Series, *, local: bool) -> None:
+    def _record(self, times: pl.Series, *, local: bool) -> None:
         time = (times.fill_null(BEGINNING) if times.has_nulls() else times).to_numpy()
         found = (time >= _YEAR_100) & (time <= LATEST)
         rows, rest = self._rows if len(time) < len(self.time) else slice(None), np.flatnonzero(~found)

@@ -45,7 +45,7 @@ class Backlog:
         self._open_tap = open_tap
         self._tap: LiveTap | None = None
         self._pinged_at = self._read_at = self._message_at = self._tapped_at = self._cleared_at = now
-        self._awaits_pong = self._ping_counts = False
+        self._awaits_pong = self._ping_is_conclusive = False
         self.mark_empty(now)
 
     @property
@@ -77,7 +77,7 @@ class Backlog:
         if self._awaits_pong or now - self._pinged_at < interval:
             return False
         # A broker that awaits acknowledgements sends nothing, so its silence would show nothing.
-        self._pinged_at, self._awaits_pong, self._ping_counts = now, True, all_acknowledged
+        self._pinged_at, self._awaits_pong, self._ping_is_conclusive = now, True, all_acknowledged
         return True
 
     def received(self, messages: list[Message], pong: bool, now: int) -> bool:
@@ -88,7 +88,7 @@ class Backlog:
             self._awaits_pong = False
             if self.state is State.CATCHING_UP:
                 self._end_round(now)
-            elif self._ping_counts:
+            elif self._ping_is_conclusive:
                 self.current_at = self._pinged_at
         return waited
 
@@ -101,7 +101,7 @@ class Backlog:
 
     def _catch_up(self, now: int) -> None:
         if self.state is State.CURRENT:
-            self.state, self._began_at = State.CATCHING_UP, now
+            self.state, self._catch_up_began_at = State.CATCHING_UP, now
             self._tap_has_received = False
         self._live_rounds = 0
         self._unmatched: list[int] = []
@@ -146,10 +146,10 @@ class Backlog:
 
     def _end_round(self, now: int) -> None:
         # The round before this one is judged, since the tap has had time to receive all of that.
-        was_live = not self._not_live(self._unmatched_before) and self._ping_counts
+        was_live = not self._not_live(self._unmatched_before) and self._ping_is_conclusive
         self._unmatched_before, self._unmatched = self._unmatched, []
         self._live_rounds = self._live_rounds + 1 if was_live else 0
-        if self._live_rounds >= _LIVE_ROUNDS or now - self._began_at > self._time_limit():
+        if self._live_rounds >= _LIVE_ROUNDS or now - self._catch_up_began_at > self._time_limit():
             if now - self.current_at > LONGEST_WAIT:
                 log.info("caught up with the broker's queue")
             self.mark_empty(self._pinged_at)
@@ -157,7 +157,7 @@ class Backlog:
     def _time_limit(self) -> float:
         """Without a working tap, a broker that is never quiet would never be caught up with."""
         if self._tap and self._tap.has_failed:
-            return min(self._began_at - self.current_at, HOUR)  # a replay is faster than real time
+            return min(self._catch_up_began_at - self.current_at, HOUR)  # a replay is faster than real time
         return float("inf") if self._tap_has_received else HOUR
 
 

@@ -27,7 +27,7 @@ def monitor_gauges(engine: Engine, now: int, readings: Presence) -> Iterator[Gau
         )
     for name, variable in engine.settings.variables.items():
         yield Gauge.single("forecast_variable_info", "Always 1.", 1, variable=name, unit=variable.unit)
-    yield from _over_fleet(_pace(readings, "last_reading", "reading"))
+    yield from _over_fleet(_timing_gauges(readings, "last_reading", "reading"))
 
 
 def model_gauges(engine: Engine, model: str, presence: Presence, delay: int | None) -> Iterator[Gauge]:
@@ -53,7 +53,7 @@ def model_gauges(engine: Engine, model: str, presence: Presence, delay: int | No
 
 
 def reading_gauges(engine: Engine, now: int, readings: Presence) -> Iterator[Gauge]:
-    yield from _pace(readings, "last_reading", "reading")
+    yield from _timing_gauges(readings, "last_reading", "reading")
     column_of = {name: column for column, name in enumerate(readings.sensors)}
     latest = np.full((len(engine.variables), len(column_of)), np.nan)
     for shard in engine.sensor_shards(readings.sensors):
@@ -70,7 +70,7 @@ def reading_gauges(engine: Engine, now: int, readings: Presence) -> Iterator[Gau
 
 
 def issue_gauges(model: str, presence: Presence) -> list[Gauge]:
-    return _pace(presence, "last_issued", "issue", model)
+    return _timing_gauges(presence, "last_issued", "issue", model)
 
 
 def sensor_zeros(
@@ -130,7 +130,7 @@ def _by_window(engine: Engine, reports: Sequence[Report]) -> dict[str, Report | 
     return {window.text: found.get(window.text) for window in engine.settings.windows}
 
 
-def _pace(presence: Presence, last: str, event: str, model: str | None = None) -> list[Gauge]:
+def _timing_gauges(presence: Presence, last: str, event: str, model: str | None = None) -> list[Gauge]:
     newest = np.where(presence.newest > BEGINNING, presence.newest / SECOND, np.nan)
     text = f"The usual longest gap between {event} times, leaving out one outage."
     return [
@@ -141,8 +141,8 @@ def _pace(presence: Presence, last: str, event: str, model: str | None = None) -
     ]
 
 
-def _over_fleet(pace: Sequence[Gauge], **labels: str) -> Iterator[Gauge]:
-    for gauge, over in zip(pace, ("max", "median"), strict=True):
+def _over_fleet(timing: Sequence[Gauge], **labels: str) -> Iterator[Gauge]:
+    for gauge, over in zip(timing, ("max", "median"), strict=True):
         if len(values := gauge.values[~np.isnan(gauge.values)]):
             name = gauge.name.replace("forecast_", "forecast_fleet_")
             yield Gauge.single(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-_AIMED = ("readings:", "forecasts:")
+_FILE_PREFIXES = ("readings:", "forecasts:")
 
 
 class Choice(NamedTuple):
@@ -22,13 +22,13 @@ def split_flags(flags: Mapping[str, Sequence[str]], file_models: Collection[str]
     ({'sensor': [], 'timezone': ['readings:UTC']}, None, [], ['a', 'b'])
     """
     plain = {
-        flag: [text for text in flags.get(flag, ()) if not text.startswith(_AIMED)]
+        flag: [text for text in flags.get(flag, ()) if not text.startswith(_FILE_PREFIXES)]
         for flag in ("sensor", "model", "timezone", "alias")
     }
     read_flags = dict(flags)
     for flag, taken in (("sensor", ()), ("model", file_models)):
         if len(plain[flag]) > 1 or set(plain[flag]).intersection(taken):
-            read_flags[flag] = [text for text in flags[flag] if text.startswith(_AIMED)]
+            read_flags[flag] = [text for text in flags[flag] if text.startswith(_FILE_PREFIXES)]
     new_names = dict(text.partition("=")[::2] for text in plain["alias"])
     sensors = [new_names.get(name, name) for name in plain["sensor"]]
     return Choice(read_flags, next(iter(plain["timezone"]), None), plain["model"], sensors)

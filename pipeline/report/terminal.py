@@ -68,21 +68,21 @@ def _summary(report: Report, settings: Settings) -> Iterator[RenderableType]:
     )
     yield Text.assemble((printable(report.model), "bold cyan"), f"  {facts}")
     grid = new_grid("mean of horizons", [], HEADINGS)
-    remarks = []
+    notes = []
     for row, (name, variable) in enumerate(settings.variables.items()):
         score = {key: float(values[row, 0]) for key, values in fleet.scores.items()}
         if not score["due"]:
             continue
         grid.add_row(Text(name), *score_cells(fleet, row, 0, HEADINGS))
-        remark = [f"{score['pairs'] * 1000 // score['due'] / 10:g}% paired"]
-        remark += [f"{int(score[key]):,} {_SCORES[key].label}" for key in ("nonfinite", "late") if score[key]]
+        note = [f"{score['pairs'] * 1000 // score['due'] / 10:g}% paired"]
+        note += [f"{int(score[key]):,} {_SCORES[key].label}" for key in ("nonfinite", "late") if score[key]]
         if score["pairs"]:
-            remark.append(f"accuracy within {variable.threshold:g} {variable.unit}")
+            note.append(f"accuracy within {variable.threshold:g} {variable.unit}")
         if not np.isnan(score["skill"]):
             first, last = score["first_skilful_horizon"], score["last_skilful_horizon"]
-            remark.append("no skill" if np.isnan(first) else f"skill from step {first:.0f} to {last:.0f}")
-        remarks.append(Text(f"{name}: {'; '.join(remark)}", "dim"))
-    yield Group(grid, *remarks, Text())
+            note.append("no skill" if np.isnan(first) else f"skill from step {first:.0f} to {last:.0f}")
+        notes.append(Text(f"{name}: {'; '.join(note)}", "dim"))
+    yield Group(grid, *notes, Text())
     if events := [name for name, event in fleet.events.items() if fleet.scores["due"][event.variable, 0]]:
         grid = new_grid("event", [], EVENT_HEADINGS)
         for name in events:
