@@ -30,13 +30,13 @@ def run_starts(*columns: NDArray[Any]) -> Ints:
 
 
 def distinct(numbers: Ints) -> Ints:
-    """In rising order. `np.unique` hashes first, which is ten times slower where few repeat."""
+    """The distinct numbers, sorted. `np.unique` hashes first, which is ten times slower if few repeat."""
     numbers = np.sort(numbers)
     return numbers[run_starts(numbers)]
 
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:
-    """Several ranges, one after the other.
+    """The integers of several ranges, concatenated.
 
     >>> ranges(np.array([10, 20]), np.array([3, 2])).tolist()
     [10, 11, 12, 20, 21]
@@ -46,9 +46,10 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
 
 
 def stable_order(keys: Ints) -> Ints:
-    """A stable argsort. Sorting integers is many times faster, so each row's number joins its key."""
+    """A stable argsort. It packs each row's index into its key, since `sort` is many times faster."""
     bits = len(keys).bit_length()
-    if keys.itemsize <= 2 or not len(keys) or int(keys.max()) - int(lowest := keys.min()) >> (63 - bits):
+    # numpy's own sort is quick for 16-bit keys, and is needed for keys that leave no room for the index.
+    if keys.itemsize <= 2 or not len(keys) or (int(keys.max()) - int(lowest := keys.min())) >> (63 - bits):
         return keys.argsort(kind="stable")
     packed: Ints = (keys - lowest).astype(np.int64, copy=False) << bits
     packed |= np.arange(len(keys))

@@ -1,7 +1,7 @@
 """Readings and forecasts as columns: what the engine takes in and the store keeps.
 
-Values have a row for each variable, in the order of the settings. NaN is no value. A forecast value
-that is there but is not a finite number is infinity: it is due, and never paired.
+Values have a row for each variable, in the order of the settings. NaN means no value. A forecast value that
+was sent but is not a finite number is held as infinity: it counts as due, and is never paired.
 """
 
 from collections.abc import Iterable, Sequence
@@ -97,7 +97,10 @@ class Readings:
 
 @dataclass(frozen=True, slots=True)
 class Forecasts:
-    """Runs of points. A forecast may be spread over several runs, in one batch or many."""
+    """Forecast points, grouped in runs. A run is some consecutive points of one forecast.
+
+    A forecast may be spread over several runs, in one batch or many.
+    """
 
     # A row for each run.
     model: Names
@@ -107,8 +110,9 @@ class Forecasts:
     step: Ints
     """As declared; 0 if not."""
     size: Ints
+    """The number of points in the run."""
     late_before: Ints
-    """Its points up to this valid time had passed when they arrived."""
+    """The run's points up to this valid time had already passed when they arrived."""
     # A column for each point, run after run.
     valid: Ints
     values: Floats
@@ -190,7 +194,7 @@ class Forecasts:
         return len(self.issued)
 
     def first_points(self) -> Ints:
-        """Where each run begins."""
+        """The index of each run's first point."""
         return np.asarray(self.size.cumsum() - self.size)
 
     def run_of_point(self) -> Ints:
@@ -215,7 +219,7 @@ class Forecasts:
         return self if keep.all() and self.size.all() else self.take_points(np.flatnonzero(keep))
 
     def take_points(self, points: Ints) -> Self:
-        """As `select_points`, for points given by their rising numbers."""
+        """As `select_points`, for points given by their indexes in rising order."""
         size = np.diff(points.searchsorted(self.size.cumsum()), prepend=0)
         runs = np.flatnonzero(size)
         return self._subset(runs, size[runs], points)
@@ -226,7 +230,7 @@ class Forecasts:
         return changed.select_points(has_value(values))
 
     def outline(self) -> Self:
-        """All that says when forecasts were issued and how they were spaced, in a fraction of the room.
+        """A much smaller batch that says only when forecasts were issued and how their points were spaced.
 
         Each stretch of evenly spaced points becomes a run of just its first and last. Its values are 0 for
         the variables that it has. Where no step was declared, `step` is minus the spacing.
@@ -236,6 +240,7 @@ class Forecasts:
         is_first = np.zeros(len(self.valid), bool)
         is_first[self.first_points()] = True
         gap = np.diff(self.valid, prepend=0)
+        # A stretch begins with each run, where time fails to advance, and where the spacing changes.
         begins = is_first | (gap <= 0)
         begins[1:] |= (gap[1:] != gap[:-1]) & ~is_first[:-1]
         first = np.flatnonzero(begins)

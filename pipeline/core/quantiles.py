@@ -90,7 +90,7 @@ class Quantiles:
         )
 
     def beside(self, forecast: Floats) -> Self:
-        """Without the quantiles of the forecast values, shaped (variables, points), that are missing."""
+        """Without the quantiles whose forecast value is NaN. `forecast` is shaped (variables, points)."""
         if not len(self):
             return self
         values = np.where(np.isnan(forecast.take(self.point, axis=1)), np.nan, self.values)

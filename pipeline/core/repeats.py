@@ -31,12 +31,12 @@ def has_repeats(keys: Ints) -> bool:
 
 
 def identity_of(*columns: Ints) -> Ints:
-    """One number for each row, which is the same only for rows that are the same in every column."""
+    """One integer for each row. They compare and sort as the rows do, column by column."""
     identity, size = np.zeros(len(columns[0]), np.int64), 1
     for column in columns if len(identity) else ():
         offsets = column.astype(np.int64) - int(column.min())
         if size * (int(offsets.max()) + 1) >> 62:
-            # Ranks keep the product within 64 bits.
+            # The product would overflow, so replace the numbers by their ranks, which keep their order.
             identity, offsets = (
                 np.unique(numbers, return_inverse=True)[1] for numbers in (identity, offsets)
             )
@@ -47,14 +47,17 @@ def identity_of(*columns: Ints) -> Ints:
 
 
 def identities(batch: Readings | Forecasts) -> Ints:
-    """Of the readings, or of the points of one model's forecasts."""
+    """What makes a fact a repeat: a reading's sensor and time, or a point's sensor, issue and lead.
+
+    Forecasts must all be of one model.
+    """
     if isinstance(batch, Readings):
         return identity_of(batch.sensor.codes, batch.time)
     return identity_of(identity_of(batch.sensor.codes, batch.issued).repeat(batch.size), batch.lead())
 
 
 def may_repeat(batch: Forecasts) -> bool:
-    """False if each forecast is a single run with rising times, which is far quicker to see."""
+    """A quick test before `find_repeats`: False if each forecast is a single run with rising times."""
     rises = np.diff(batch.valid) > 0
     rises[batch.first_points()[1:] - 1] = True
     return not rises.all() or has_repeats(identity_of(batch.sensor.codes, batch.issued))

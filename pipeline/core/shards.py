@@ -30,11 +30,11 @@ class SensorIndex:
             self._put(name, number)
 
     def names(self, shard: int) -> list[str]:
-        """By slot; empty for a free one. The list grows as sensors come."""
+        """A shard's names by slot, with an empty one for a free slot. The list grows as sensors come."""
         return self._names.setdefault(shard, [])
 
     def number(self, name: str) -> int:
-        """A new sensor gets the lowest that is free."""
+        """A sensor's number. A new sensor gets the lowest that is free."""
         if name not in self.numbers:
             while self._is_taken(self._next):
                 self._next += 1

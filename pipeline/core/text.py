@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 
 def printable(text: str) -> str:
-    r"""Interval out control characters, so that a name can neither forge a line nor steer a terminal.
+    r"""Escape control characters, so that a name can neither forge a line nor steer a terminal.
 
     >>> print(printable("Küche\n\x1b[2J"))
     Küche\n\x1b[2J

@@ -1,4 +1,4 @@
-"""Work that must never hold up the end of the process, as an executor's threads would."""
+"""Background work on daemon threads. An executor's threads would delay the exit of the process."""
 
 import threading
 from collections.abc import Callable

@@ -20,7 +20,9 @@ _LONGEST_TEXT = 64
 
 
 def parse_time(value: object, zone: tzinfo, near: int, time_format: str | None = None) -> int | None:
-    """Milliseconds, or None if this is no time. Of a local time that happens twice, the one nearer `near`.
+    """Unix milliseconds, or None if this is not a time.
+
+    A local time that happens twice, when the clocks go back, is taken as the one nearer to `near`.
 
     >>> from datetime import UTC
     >>> {parse_time(value, UTC, 0) for value in ("2026-01-15 09:30", 1768469400, "1768469400000")}
@@ -45,7 +47,7 @@ def parse_time(value: object, zone: tzinfo, near: int, time_format: str | None =
 
 
 def parse_times(values: list[object], zone: tzinfo, time_format: str | None = None) -> list[int | None]:
-    """Valid times. A local time that happens twice is the first, unless the list has already passed that."""
+    """Parse a forecast's valid times. A local time that happens twice is read so that the list rises."""
     times: list[int | None] = []
     previous = BEGINNING
     for value in values:
@@ -59,7 +61,7 @@ def parse_times(values: list[object], zone: tzinfo, time_format: str | None = No
 
 
 def parse_step(value: object) -> int:
-    """Milliseconds, or 0 if this is no step."""
+    """Milliseconds, or 0 if this is not a step."""
     if (type(value) is str and len(value) < _LONGEST_TEXT) or type(value) is int or type(value) is float:
         return _duration(value)
     return 0

@@ -54,7 +54,7 @@ _SUFFIX = "(?:deg)?[cfk]|inf?|outf?|pct|percent"
 _AVERAGE = "avg|average|mean"
 
 _EDGE = r"(?:(?<![^\W\d_])|(?![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])))"
-"""Anywhere but inside a word; airTemperature is two."""
+"""Matches anywhere but inside a word. airTemperature counts as two words."""
 BRACKETS = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*+)[)\]]")
 _QUALIFIER_BEFORE = re.compile(rf"(?i){_EDGE}(?:{_QUALIFIER})[\W_]*(?:(?:{_SIDE})[\W_]*)?$")
 _QUALIFIER_AFTER = re.compile(rf"(?i){_EDGE}(?:{_QUALIFIER}){_EDGE}")

@@ -1,4 +1,9 @@
-"""Long work as a generator that pauses often. The engine may change during a pause, but at no other time."""
+"""Long work as a generator that pauses often, so that one thread can take turns between several jobs.
+
+A function that returns `Work[X]` pauses with a bare `yield`, and returns its X at the end. Other work calls
+it with `x = yield from function()`, and plain code with `x = finish(function())`. The engine may change
+during a pause, but at no other time.
+"""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator

@@ -1,10 +1,13 @@
 """Pairs forecasts with readings and scores them. It opens no files and takes the time as an argument.
 
-The names below are its whole interface; `api` describes the columns that they give.
+Other packages may use only the names below. `api` describes the data that queries return.
 
-`ingest` files a batch by sensor: readings in a `sensor_shard`, and each model's `points` in a
-`forecast_shard`. A query finds each point's observation by `pairing`, adds the pairs to `sums`, reuses
-what the `span_cache` and the `windows` hold, and finishes with `scores` and `rollups`.
+To learn the engine, start with `core.py`, which holds its public methods, and follow these two paths:
+
+- A batch: `ingest` checks it and splits it by shard. Readings go to a `sensor_shard`, and forecasts to
+  a model's `points`. Both keep their rows in a `timeline`, which reads old rows from the `history`.
+- A query: a `forecast_shard` finds each point's observation by `pairing`. `summation` adds the pairs to
+  `sums`, reusing those cached by `span_cache` and `windows`. `scores` and `rollups` make the report.
 """
 
 from pipeline.engine.admission import CLOCK_SLACK, Receipt, out_of_range, screen

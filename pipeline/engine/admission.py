@@ -19,7 +19,11 @@ LARGEST_VALUE = 1e100
 
 
 class Receipt(Generic[Batch]):
-    """What became of a batch. A row is a reading, or a run of forecast points; counts are of values."""
+    """Which values of a batch were dropped, and why.
+
+    A row is a reading, or a run of forecast points. `dropped` holds, for each reason, the number of values
+    that each row lost.
+    """
 
     def __init__(self, batch: Batch) -> None:
         self.batch: Batch = replace(batch, values=batch.values.copy())
@@ -27,11 +31,12 @@ class Receipt(Generic[Batch]):
         self.dropped: dict[Reason, Ints] = {}
         self._given: Batch = batch
         self._stored = self.batch.values.copy()
+        """The values for the history, which include some that were dropped from scoring."""
 
     def drop(self, reason: Reason, which: Bools, *, stored: Bools | bool = False) -> None:
-        """Blank the values that a mask, by column or by variable and column, picks.
+        """Blank the values in a mask, which is shaped (columns,) or (variables, columns).
 
-        Those that are `stored` stay in the history, where other settings may yet score them.
+        Those that are `stored` still go to the history, so that they can be scored under other settings.
         """
         if not which.any():
             return
@@ -48,6 +53,7 @@ class Receipt(Generic[Batch]):
         self.dropped[reason] = self.dropped.get(reason, 0) + counts
 
     def accepted(self) -> Ints:
+        """The number of values that each row has left."""
         return self._by_row(~np.isnan(self.batch.values))
 
     def totals(self) -> dict[Reason, int]:
@@ -62,7 +68,7 @@ class Receipt(Generic[Batch]):
         return f"{values} at {format_time(int(batch.time[row]))}"
 
     def kept(self, which: Bools | None = None) -> Batch:
-        """What belongs in the history, as it came: of these values, or all."""
+        """The uncorrected batch to store in the history, limited to the values in `which` if given."""
         return self.batch.with_values(
             self._stored if which is None else np.where(which, self._stored, np.nan)
         )
@@ -81,7 +87,7 @@ def by_column(batch: Readings | Forecasts, rows: Bools) -> Bools:
 
 
 def check_fact(fact: Fact, settings: Settings) -> None:
-    """For facts that were made by hand. The decoder's are sound already."""
+    """Raise ValueError if a caller's fact is malformed. Facts from the decoder need no such check."""
     if isinstance(fact, Forecast):
         names, times = [fact.model, fact.sensor], [fact.issued, *(fact.times or ())]
         bands = fact.quantiles or {}
@@ -132,7 +138,7 @@ def screen(
 
 
 def out_of_range(values: Floats, settings: Settings) -> Bools:
-    """Of readings, shaped (variables, readings)."""
+    """A mask of the readings' values, shaped (variables, readings), that are outside their range."""
     bounds = [variable.range or (-LARGEST_VALUE, LARGEST_VALUE) for variable in settings.variables.values()]
     low, high = np.clip(bounds, -LARGEST_VALUE, LARGEST_VALUE).T[:, :, None]
     outside: Bools = ((values < low) | (values > high)) & (values != NO_VALUE)

@@ -16,10 +16,12 @@ from pipeline.settings import Pairing
 
 
 class Extent(NamedTuple):
+    """The first and last time of the rows in a range, and their number."""
+
     first: int
     last: int
     rows: int
-    """An estimate where corrections apply."""
+    """Only an estimate where corrections apply."""
 
 
 class Deployment(NamedTuple):
@@ -39,7 +41,7 @@ class Slices(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """A pairing method, with how far before and after a time it may look."""
+    """A pairing method, with how many milliseconds before and after a time it may look for a reading."""
 
     method: str
     back: int
@@ -55,6 +57,7 @@ class Rule:
 
     @classmethod
     def persistence(cls, step: int) -> "Rule":
+        """The rule that finds the persistence baseline: the last reading before a forecast was issued."""
         return cls("previous", max(step, HOUR))
 
 
@@ -69,14 +72,14 @@ class Pairs:
     issued: Ints
     valid: Ints
     forecast: Floats
-    """NaN is no value; infinity is due but never paired."""
+    """NaN means no value. Infinity marks a value that is not finite: it is due, but never paired."""
     quantiles: Quantiles
     late: Bools
-    """The points that had passed on arrival, and are not scored."""
+    """The points whose valid time had already passed when they arrived. They are not scored."""
     observed: Floats
     """NaN where there is no observation, and for late points."""
     baselines: Sequence[Floats] = ()
-    """If asked for: what persistence would have forecast, and then the same time on the latest known day."""
+    """If asked for: the last reading before the issue, then the same time of day on the latest known day."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +92,9 @@ class Series:
     newest: Ints
     """The time of the newest reading or issue; BEGINNING if there is none."""
     usual_gap: Floats
-    """The second longest recent gap: nights off count, one outage does not.
+    """The second longest recent gap between times, so that nightly pauses count but one outage does not.
 
-    While there are only a few gaps it is the longest, and NaN before a second time.
+    While there are only a few gaps it is the longest. It is NaN until the series has two times.
     """
     gaps: Ints
     """How many recent gaps there are."""
@@ -100,7 +103,7 @@ class Series:
 @dataclass(frozen=True, slots=True)
 class ReadingSeries(Series):
     heard: Bools
-    """Anything has come within the active period, usable or not."""
+    """The sensor has sent something within the active period, even if it was not usable."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,15 +115,18 @@ class ForecastSeries(Series):
 
 
 class TimeTable(Protocol):
+    """Rows in order of time."""
+
     def extent(self, start: int, end: int) -> Extent | None: ...
 
-    def last(self, start: int, end: int) -> int | None: ...
+    def last(self, start: int, end: int) -> int | None:
+        """The time of the last row in a range."""
 
     def count(self, start: int = ..., end: int = ...) -> int:
         """An upper bound on the rows of a range, found without reading them."""
 
     def pieces(self, start: int, end: int) -> Iterator[Span]:
-        """Ranges that hold all the rows of a range, each quick to read."""
+        """Split a range into smaller ones that are each quick to read."""
 
 
 class ReadingTable(TimeTable, Protocol):
@@ -132,7 +138,11 @@ class IssueTable(TimeTable, Protocol):
     """The forecasts by time of issue."""
 
     def changed_from(self, watcher: Hashable) -> int:
-        """The earliest issue time of those that changed since this watcher last asked."""
+        """The earliest issue time of the forecasts that changed since this watcher last asked.
+
+        A watcher is any key that identifies the caller. Its first call gives BEGINNING. END means no
+        change.
+        """
 
 
 class SensorShard(Protocol):
@@ -140,7 +150,7 @@ class SensorShard(Protocol):
 
     @property
     def names(self) -> Sequence[str]:
-        """By slot; empty for a free one."""
+        """The sensors' names by slot. A free slot has an empty name."""
 
     @property
     def readings(self) -> ReadingTable: ...
@@ -151,15 +161,16 @@ class SensorShard(Protocol):
 
     @property
     def clock_offsets(self) -> ReadingTable:
-        """By time of arrival: stamp minus arrival in milliseconds, where a live stamp was far off."""
+        """Rows at the arrival of live readings whose timestamp was far off: timestamp minus arrival."""
 
-    def slots_of(self, sensors: Sequence[str]) -> Bools: ...
+    def slots_of(self, sensors: Sequence[str]) -> Bools:
+        """A mask of the slots that hold these sensors."""
 
     def series(self, now: int = ...) -> ReadingSeries:
         """Times well after `now` are ignored: they came from a clock that was wrong."""
 
     def latest(self, now: int) -> Floats:
-        """Each slot's values among its newest few readings, shaped (variables, slots); else NaN."""
+        """Each slot's latest values, shaped (variables, slots). NaN if its last few readings lack one."""
 
     def changed_from(self, watcher: Hashable) -> int:
         """The earliest time at which a row may have changed since this watcher last asked."""
@@ -197,7 +208,7 @@ class ForecastShard(Protocol):
         """How far before and after its valid time a point's observation may lie."""
 
     def pairs(self, start: int, end: int, slots: Bools | None = None, baselines: int = 0) -> Iterator[Pairs]:
-        """The points of these slots or all, piece by piece, with the first so many baselines."""
+        """The paired points of these slots (None: all), in pieces. `baselines` is how many to find."""
 
     def changed_from(self, watcher: Hashable) -> int:
         """The earliest valid time at which a pair may have changed since this watcher last asked."""

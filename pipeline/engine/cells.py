@@ -1,4 +1,4 @@
-"""Numbers the (sensor, horizon) cells that occur, so that an odd horizon costs one cell, not a column."""
+"""Numbers the (sensor, horizon) cells that occur, so that sums take no room for those that do not."""
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Cells:
         return len(self.slot)
 
     def number(self, slot: Ints, horizon: Ints) -> Ints:
+        """The number of the cell of each slot and horizon. Cells that are new get the next free numbers."""
         place = horizon * SLOTS + slot
         if (missing := int(place.max(initial=-1)) + 1 - len(self._numbers)) > 0:
             self._numbers = np.pad(self._numbers, (0, missing), constant_values=-1)

@@ -21,7 +21,7 @@ class Context:
         variables = [(name, one.unit, one.threshold, one.range) for name, one in settings.variables.items()]
         events = list(settings.events.values())
         self.fingerprint = fingerprint_of(variables, settings.limits.horizons, list(Field), events)
-        """Of the settings that every cached total depends on."""
+        """A hash of the settings that every cached total depends on."""
         self.cutoff = BEGINNING
         """A series that has been silent since before this time is no longer active."""
         self.clock_limit = END
@@ -34,11 +34,13 @@ class Context:
         return times >= max(self.cutoff, BEGINNING + 1)
 
     def summary_range(self, look_back: int = 0) -> Span:
-        """It moves in strides, since each move means merging the summaries anew."""
+        """The range that the running summaries cover: the active period, and `look_back` before it.
+
+        Its bounds are rounded outwards so that they seldom move, since each move rebuilds the summaries.
+        """
         stride = longest_within(self.settings.active_period // 16)
-        return max(floor(self.cutoff - 1 - look_back, stride), BEGINNING), min(
-            ceil(self.clock_limit, stride), END
-        )
+        start, end = floor(self.cutoff - 1 - look_back, stride), ceil(self.clock_limit, stride)
+        return max(start, BEGINNING), min(end, END)
 
 
 def fingerprint_of(*values: object) -> int:

@@ -1,6 +1,7 @@
-"""The engine's front: takes batches, routes them to shards and models, and answers queries.
+"""The engine's public methods: adding batches, following the clock, and answering queries.
 
-Scores are a function of the set of facts and of `now`. Not thread-safe; a `Report` is, once returned.
+Scores depend only on the set of facts and on `now`. An engine is not thread-safe, but the reports that it
+returns are.
 """
 
 from collections import Counter, defaultdict
@@ -44,7 +45,7 @@ class Engine:
     def __init__(
         self, settings: Settings | None = None, history: History | None = None, wall: int = END
     ) -> None:
-        """With a history, it scores what that holds and adds to it. Without one, all is kept in memory."""
+        """With a history, the engine scores what that holds and adds to it. Without, all stays in memory."""
         self.settings = settings or Settings()
         self.variables = list(self.settings.variables)
         self.revision = 0
@@ -52,7 +53,7 @@ class Engine:
         self._context = Context(self.settings, history)
         self._shards = Shards(self._context, min(wall + CLOCK_SLACK, END))
 
-    # Taking facts in. `wall` is when the rows arrived (or each did); `oldest` the earliest time wanted.
+    # Adding facts. `wall` is the arrival time, of the batch or of each row. Facts before `oldest` expire.
 
     def add(self, facts: Sequence[Fact]) -> dict[Reason, int]:
         """Add stamped facts, and tell how many values were dropped, by reason.
@@ -80,7 +81,7 @@ class Engine:
         return self._shards.add_forecasts(batch, wall, oldest)
 
     def add_clock_offsets(self, batch: Readings) -> Readings:
-        """Note how far live readings' stamps were from their arrival, and return the notes that are new."""
+        """Record how far live readings' timestamps were from their arrival. Returns the new records."""
         self.revision += 1
         return self._shards.add_clock_offsets(batch)
 
@@ -98,17 +99,20 @@ class Engine:
     # Time passing.
 
     def set_active_period(self, cutoff: int, wall: int = END) -> None:
-        """Series that were silent since before the cutoff leave the limits and `models`. No fact is lost."""
+        """Series that have been silent since before `cutoff` become inactive. Their facts are kept.
+
+        An inactive series does not count against the limits, and is not listed in `sensors` or `models`.
+        """
         self._context.cutoff, self._context.clock_limit = cutoff, min(wall + CLOCK_SLACK, END)
         self._shards.follow_clock()
 
     def history_changed(self, start: int, end: int) -> None:
-        """Stored facts of this range were deleted or replaced."""
+        """Call this after stored facts of this range were deleted or replaced."""
         self.revision += 1
         self._shards.forget(start, end)
 
     def release_memory(self) -> None:
-        """Let go of the stored pages that were not used since the last call."""
+        """Drop the cached pages that were not used since the last call."""
         for timeline in self._shards.timelines():
             timeline.release()
 
@@ -145,11 +149,11 @@ class Engine:
         return self._shards.models[model].step()
 
     def deployments(self, model: str) -> list[Deployment]:
-        """Those that have a version, oldest first: up to the last hundred at each sensor."""
+        """The deployments that name a version, oldest first. Only each sensor's last hundred are known."""
         return self._shards.models[model].deployments()
 
     def unmatched_corrections(self) -> Work[list[int]]:
-        """The places, in the settings, of the rules that select no value."""
+        """The indexes, in the settings, of the corrections that select no value."""
         corrections, sources = self._context.corrections, self._context.sources
         places = range(len(corrections.rules))
         if sources:
@@ -175,7 +179,7 @@ class Engine:
     ) -> list[Report]:
         """A report for each model and window that has points due. The window None holds all up to `now`.
 
-        The settings' own windows are kept up to date between calls. Any other leaves nothing behind.
+        The windows in the settings slide along cached sums. Any other is summed like a period, at each call.
         """
         windows = self.settings.windows if windows is None else windows
         rolling = [int(window) for window in windows if window in self.settings.windows]
@@ -209,12 +213,12 @@ class Engine:
     ) -> Work[list[Report]]:
         """A report for each model and slice that has points due in a range of valid time.
 
-        A deployment's slice holds the points that it issued, and is labelled by its place in the list.
+        A deployment's slice holds the points that it issued, and is labelled by its index in the list.
         """
         reports = []
         for model in self.all_models if models is None else sorted(self._shards.models.keys() & models):
             slices: dict[Label, list[DueCells]] = defaultdict(list)
-            # All are made before the first pause, so that they share one step.
+            # All are made before the first pause, because the model's step may change during one.
             summations = [
                 (Summation(pairer), slots) for pairer, slots in self._shards.pairers(model, sensors)
             ]

@@ -18,19 +18,22 @@ class Trace(NamedTuple):
     names: set[tuple[str, str]]
     """The models and sensors under which they may end up."""
     rules: dict[int, Correction]
-    """By their place in the settings."""
+    """The rules that may select them, by their index in the settings."""
 
 
 class Corrections:
     def __init__(self, rules: Sequence[Correction], units: Mapping[str, str]) -> None:
         self.rules = rules
         self.matched: set[int] = set()
-        """The places of the rules that have selected a value so far."""
+        """The indexes of the rules that have selected a value so far."""
         self._units = units
         self._variables = [np.isin(list(units), rule.variables(units)) for rule in rules]
 
     def apply(self, batch: Batch) -> list[Batch]:
-        """The batch, and a copy of it for each new name. Each value stands in one of them at most."""
+        """The corrected batch, then a copy of it for each rename that applies.
+
+        All parts have the same shape. Each value is in at most one of them, and is NaN in the others.
+        """
         parts = [batch]
         for place in range(len(self.rules)):
             parts = [changed for part in parts for changed in self._apply(place, part)]
@@ -54,7 +57,7 @@ class Corrections:
         ]
 
     def trace(self, model: str, sensor: str) -> Trace:
-        """For readings, the model is empty."""
+        """Follow a series through the rules by its names alone. For readings, `model` is empty."""
         trace = Trace({(model, sensor)}, {})
         for place, rule in enumerate(self.rules):
             selected = {names for names in trace.names if _may_select(rule, *names)}
@@ -86,7 +89,7 @@ class Corrections:
         return is_at_sensor and matches(rule.model, model) and matches(rule.variable, variable)
 
     def are_joined(self, batch: Readings | Forecasts) -> Bools:
-        """The rows of a corrected batch whose name may stand for several that came."""
+        """A mask of a corrected batch's rows whose name is a rename's target, and so may merge series."""
         joined = np.zeros(len(batch), bool)
         for rule in self.rules:
             names = batch.sensor if rule.sensor else getattr(batch, "model", None)
@@ -104,9 +107,10 @@ class Corrections:
             rows &= _matching(rule.model, batch.model) & _matching(rule.version, batch.version)
         if not rows.any():
             return None
-        columns, time = (
-            (rows.repeat(batch.size), batch.valid) if isinstance(batch, Forecasts) else (rows, batch.time)
-        )
+        if isinstance(batch, Forecasts):
+            columns, time = rows.repeat(batch.size), batch.valid
+        else:
+            columns, time = rows, batch.time
         start, end = rule.period
         columns &= (time >= start) & (time < end)
         selected: Bools = self._variables[place][:, None] & columns & ~np.isnan(batch.values)
@@ -150,7 +154,7 @@ class Corrections:
 
 
 def _split(outline: Forecasts, time: int) -> Forecasts:
-    """Each run that has points both before this time and from it on becomes two."""
+    """Split in two each run that has points both before this time and at or after it."""
     first, last = outline.valid.reshape(-1, 2).T
     is_cut = (first < time) & (time <= last)
     if not is_cut.any():
@@ -172,7 +176,7 @@ def _may_select(rule: Correction, model: str, sensor: str) -> bool:
 
 
 def _matching(glob: str | None, names: Names) -> Bools:
-    """By row. A shard's list of names is long, so only those that occur are tried."""
+    """A mask of the rows whose name matches. A shard has many names, so only those in use are tried."""
     is_match = np.full(len(names.texts), glob is None)
     if glob is not None:
         used = np.flatnonzero(np.bincount(names.codes)).tolist()

@@ -29,7 +29,7 @@ Find = Callable[[Rule, Ints, Ints, Ints], Floats]
 
 
 class PairingRules:
-    """How each slot pairs, under one step. It never changes: new settings make a new one."""
+    """Each slot's pairing rule, for one step. It is immutable, so a change shows as a new object."""
 
     def __init__(self, step: int, by_slot: list[Rule]) -> None:
         self.step = step
@@ -44,6 +44,7 @@ class PairingRules:
         return max(self.back, Rule.persistence(self.step).back) + whole_days * DAY + RESET_LOOK_BACK
 
     def apply(self, find: Find, slot: Ints, issued: Ints, valid: Ints) -> Floats:
+        """Call `find` once for each distinct rule, and return the values in the points' order."""
         if len(self.distinct) == 1:
             return find(self.distinct[0], slot, issued, valid)
         parts = [
@@ -54,7 +55,7 @@ class PairingRules:
 
 
 class Pairer:
-    """Implements `ForecastShard`."""
+    """The engine's `ForecastShard`; see `api` for its methods. `held` stores the points."""
 
     def __init__(self, context: Context, model: str, sensors: Sensors, step: Callable[[], int]) -> None:
         self.context, self.model, self.sensors = context, model, sensors
@@ -128,7 +129,10 @@ class Pairer:
         points = self.points.changed_from(watcher)
         readings = self.sensors.readings.rows.changed_from((self.model, watcher))
         seen, self._rules_seen[watcher] = self._rules_seen.get(watcher), rules
-        return min(points, END if readings == END else readings - rules.ahead) if seen is rules else BEGINNING
+        if seen is not rules:
+            return BEGINNING
+        # A reading can be the observation of a point that is up to `rules.ahead` earlier.
+        return min(points, END if readings == END else readings - rules.ahead)
 
     def pairs(
         self,
@@ -146,13 +150,15 @@ class Pairer:
         cuts += self.sensors.readings.rows.cuts(start, end, _READINGS_AT_ONCE)
         for span in pairwise(sorted({start, *cuts, end})):
             columns = self.points.between(*span, slots)
+            # The cuts fall between pages, so a span may be too large. Divide it evenly if it is over 1.5
+            # times the wanted size.
             pieces = -(-len(columns[0]) * 2 // (3 * _POINTS_AT_ONCE))
             for low, high in pairwise(np.linspace(0, len(columns[0]), pieces + 1).astype(int).tolist()):
                 if pairs := self._pair(take(columns, slice(low, high)), rules, baselines):
                     yield pairs
 
     def fingerprints(self, start: int, end: int, rules: PairingRules) -> tuple[int, Ints]:
-        """Of all that the pairs of a range depend on: one for the shard, and one for each slot."""
+        """Hashes of all that the pairs of a range depend on: one for the shard, and one for each slot."""
         assert self.held.source and self.sensors.readings.source
         points, points_by_slot = self.held.source.fingerprints(start, end)
         readings, readings_by_slot = self.sensors.readings.source.fingerprints(
@@ -172,11 +178,12 @@ class Pairer:
             columns, horizon = take(columns, within), horizon[within]
         if not len(horizon):
             return None
+        # The label's lowest bit says that the point came late. The rest is its version's code.
         valid, slot, lead, label, forecast, quantiles = columns
         slot, issued = slot.astype(np.int64), valid - lead
 
         def observation(rule: Rule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
-            # Otherwise a copy of the last reading would score as perfect.
+            # The nearest reading must follow the issue, or a copy of the last reading would score as perfect.
             return look_up(readings, rule, slot, valid, after=issued)
 
         observed = rules.apply(observation, slot, issued, valid)

@@ -1,7 +1,7 @@
-"""The engine's shards and models, and the way of a batch into them.
+"""The engine's shards and models, and how a batch is added to them.
 
-A batch is screened, corrected, held to the limits, and freed of repeats. What is left goes to the shards
-as corrected, and to the history as it came.
+A batch is screened, corrected, checked against the limits, and stripped of repeats. The shards get what is
+left in its corrected form. The history gets it uncorrected, so that the corrections can change later.
 """
 
 from collections.abc import Collection, Iterator
@@ -37,7 +37,7 @@ class Shards:
         self.newest_reading = max((time for time in last if time is not None), default=None)
 
     def numbers(self, sensors: Collection[str] | None) -> list[int]:
-        """Of all shards, or of those that hold any of these sensors."""
+        """The numbers of all shards, or of those that hold any of these sensors."""
         if sensors is None:
             return sorted(self.sensors)
         known = self._context.sensors.numbers
@@ -123,6 +123,7 @@ class Shards:
     def _add_forecasts(self, receipt: Receipt[Forecasts], part: Forecasts) -> None:
         is_given = ~np.isnan(part.values)
         points_so_far = np.append(0, is_given.any(axis=0).cumsum())
+        # A run is wanted if any of its points has a value.
         wanted = np.diff(points_so_far[part.size.cumsum()], prepend=0) > 0
         known = self._admit_models(part.model, wanted)
         number = self._admit_sensors(part.sensor, wanted & known)
@@ -130,7 +131,7 @@ class Shards:
             if (refused & wanted).any():
                 receipt.drop(reason, is_given & by_column(part, refused))
         if not (within_limit := self._admit_levels(receipt, part, number >= 0)).all():
-            # They are blanked, not removed, since every part numbers the entries alike.
+            # Blank the entries instead of removing them, because all parts share one numbering of entries.
             for quantiles in (part.quantiles, receipt.batch.quantiles):
                 quantiles.values[:, ~within_limit] = np.nan
         duplicate, conflict = np.zeros((2, *is_given.shape), bool)
@@ -151,7 +152,7 @@ class Shards:
         self._note_far_horizons(receipt, part, is_given)
 
     def _note_far_horizons(self, receipt: Receipt[Forecasts], part: Forecasts, is_given: Bools) -> None:
-        """Such points are held like any other, and left out when they are paired."""
+        """Report the points beyond `limits.horizons`. They are stored, and left out only when pairing."""
         settings = self._settings
         set_steps = np.array([int(settings.model(name).step or 0) for name in part.model.texts], np.int64)
         step = np.where(set_steps[part.model.codes] > 0, set_steps[part.model.codes], part.step)
@@ -163,6 +164,7 @@ class Shards:
             beyond = (step > 0) & (horizon_of(lead, np.maximum(step, 1)) > settings.limits.horizons)
             receipt.drop(Reason.TOO_MANY_HORIZONS, is_given & beyond, stored=True)
         elif not step.all() and part.size.max(initial=0) > settings.limits.horizons:
+            # With no step to go by, a point's position in its run stands in for its horizon.
             place_in_run = np.arange(len(part.valid)) - part.first_points().repeat(part.size)
             beyond = (step == 0).repeat(part.size) & (place_in_run >= settings.limits.horizons)
             receipt.drop(Reason.TOO_MANY_HORIZONS, is_given & beyond, stored=True)
@@ -170,13 +172,16 @@ class Shards:
     def _drop_repeats(
         self, receipt: Receipt[Any], part: Readings | Forecasts, duplicate: Bools, conflict: Bools
     ) -> None:
-        # Under a joined name, a repeat may be no repeat once the correction is removed.
+        # A rename can merge two series. Their repeats are stored, in case the rename is removed later.
         joined = by_column(part, self._context.corrections.are_joined(part))
         receipt.drop(Reason.DUPLICATE, duplicate, stored=joined)
         receipt.drop(Reason.CONFLICT, conflict, stored=joined)
 
     def _corrected(self, kind: TableKind, receipt: Receipt[Batch]) -> Iterator[Batch]:
-        """Each corrected part. Once the caller has dealt with one, what it kept goes to the history."""
+        """Yield each corrected part of a batch. When the caller is done with one, store what it kept.
+
+        Values that a correction excludes are in no part, and are stored at the end.
+        """
         history, screened = self._context.history, replace(receipt.batch, values=receipt.batch.values.copy())
         parts = self._context.corrections.apply(screened)
         is_corrected = parts[0] is not screened
@@ -196,11 +201,12 @@ class Shards:
                 state.readings_changed(shard.number, slots, times)
 
     def _admit_sensors(self, sensors: Names, wanted: Bools) -> Ints:
-        """The number of each wanted row's sensor, admitting new ones up to the limit; else -1."""
+        """Each row's sensor number, or -1 if the row is not wanted or its sensor is over the limit."""
         index, limit = self._context.sensors, self._settings.limits.sensors
         numbers = np.array([index.numbers.get(name, -1) for name in sensors.texts], np.int64)
         room = len(numbers)
         if len(index.numbers) + np.count_nonzero(numbers < 0) > limit:
+            # Only active sensors count against the limit. An inactive one must be admitted like a new one.
             active = [
                 shard.number * SLOTS + np.flatnonzero(self.active(shard)) for shard in self.sensors.values()
             ]
@@ -212,7 +218,7 @@ class Shards:
         return np.where(wanted, numbers[sensors.codes], -1)
 
     def _admit_models(self, models: Names, wanted: Bools) -> Bools:
-        """Which rows' models are within the limit. A retired model takes no place."""
+        """A mask of the rows whose model is within the limit. Retired models do not count against it."""
         settings = self._settings
         names = [models.texts[code] for code in models[wanted].used()]
         if len(self.models.keys() | names) > settings.limits.models:
@@ -230,7 +236,7 @@ class Shards:
         return np.array([name in admitted for name in models.texts], bool)[models.codes]
 
     def _admit_levels(self, receipt: Receipt[Forecasts], part: Forecasts, admitted: Bools) -> Bools:
-        """Past the limit, further quantile levels are dropped; the forecasts themselves still count."""
+        """A mask of the quantile entries whose level is within the limit. The points count either way."""
         quantiles = part.quantiles
         within_limit = np.ones(len(quantiles), bool)
         if len(quantiles):
@@ -247,7 +253,10 @@ class Shards:
         return within_limit
 
     def _by_shard(self, number: Ints) -> Iterator[tuple[Sensors, Ints, Ints]]:
-        """Each shard with the slots and the row numbers of its rows. A row numbered -1 has none."""
+        """Group rows by their sensors' numbers: yield each shard, its rows' slots and their indexes.
+
+        Rows with the number -1 are skipped.
+        """
         for shard, rows in groups(number // SLOTS):
             if shard >= 0:
                 yield self._shard(shard), number[rows] % SLOTS, rows

@@ -24,9 +24,12 @@ class ModelState:
         self._levels: list[float] = []
         self._step = 0
         self._step_margin = 0
-        """By how many forecasts the commonest step led the next, less those that may have changed since."""
+        """The commonest step's lead over the next, in forecasts. The steps are recounted only at 0.
+
+        A changed forecast can move from the one to the other, so each takes 2 off the lead.
+        """
         self._earlier: dict[int, Summary] = {}
-        """By shard: the summary of all that was issued before the running one begins."""
+        """By shard: the summary of the forecasts that were issued before the running summary's range."""
 
     @property
     def is_active(self) -> bool:
@@ -39,7 +42,7 @@ class ModelState:
         return self.shards[sensors.number]
 
     def windows(self, pairer: Pairer) -> Windows:
-        """A new step or pairing starts them afresh, and so re-scores the history."""
+        """A shard's windows. A new step or pairing replaces them, so all their pairs are scored again."""
         number = pairer.sensors.number
         if number not in self._windows or self._windows[number].summation.rules is not pairer.rules:
             self._windows[number] = Windows(pairer)
@@ -65,7 +68,7 @@ class ModelState:
                     self._windows.pop(number, None)
 
     def forget(self, start: int, end: int, now: int) -> None:
-        """The history has changed in this range, other than by adding to it."""
+        """Call this after stored facts of this range were deleted or replaced."""
         self._step_margin, self._earlier = 0, {}
         for number, pairer in self.shards.items():
             pairer.held.forget(start, end)
@@ -75,14 +78,14 @@ class ModelState:
                     del self._windows[number]
 
     def step(self) -> int:
-        """As set, else the commonest among the forecasts of the active period, with ties to the smaller."""
+        """The step in the settings, else the commonest in the active period. A tie goes to the smaller."""
         if step := self._context.settings.model(self._name).step:
             return int(step)
         if self._step_margin <= 0:
             counts = _step_counts(pairer.held.summary.get() for pairer in self.shards.values())
             counts = counts or _step_counts(map(self._last_active_period, self.shards.values()))
             ranked = sorted(counts, key=lambda step: (-counts[step], step))
-            # A model whose every forecast is excluded has no step, and nothing to score by one.
+            # If corrections exclude every forecast, there is nothing to score, and any step will do.
             self._step = ranked[0] if ranked else HOUR
             self._step_margin = counts[self._step] - (counts[ranked[1]] if ranked[1:] else 0)
         return self._step
@@ -95,6 +98,7 @@ class ModelState:
             row for pairer in self.shards.values() for row in self._deployed(pairer)
         ):
             place = latest.get(version)
+            # Extend the version's latest deployment if no other began since, or if the two overlap.
             if place is not None and (place == len(found) - 1 or first <= found[place].last_issued):
                 found[place] = found[place]._replace(last_issued=max(last, found[place].last_issued))
             else:
@@ -116,6 +120,7 @@ class ModelState:
         return pairer.held.summary.between(last - self._context.settings.active_period, last)
 
     def _deployed(self, pairer: Pairer) -> Iterable[tuple[int, int, str]]:
+        """A shard's deployments, sensor by sensor, as (first issue, last issue, version)."""
         summary, number = pairer.held.summary, pairer.sensors.number
         if number not in self._earlier:
             self._earlier[number] = Summary(deployments=summary.between(BEGINNING, summary.start).deployments)

@@ -25,12 +25,13 @@ def look_up(
 ) -> Floats:
     """The value at each time, shaped (variables, times); NaN where there is none.
 
-    `nearest` passes over readings at or before `after`, and those later than `until`.
+    `nearest` passes over readings at or before `after`, and those takes_next than `until`.
     """
     held_time, held_slot, held = readings.around(time, rule.back, rule.ahead)
     found = np.full((len(held), len(time)), np.nan)
     if not len(held_time):
         return found
+    # NO_VALUE ends a held value, so `previous` must find it. The other methods ignore it.
     has_no_value_marks = (held == NO_VALUE).any()
     if has_no_value_marks and rule.method != "previous":
         held = np.where(held == NO_VALUE, np.nan, held)
@@ -46,11 +47,12 @@ def look_up(
             wait = series.keys[1:].take(latest) - keys
             if after is not None:
                 usable &= age < time - after
-            later = (wait <= rule.ahead) & ((wait < age) | ~usable)
+            takes_next = (wait <= rule.ahead) & ((wait < age) | ~usable)
             if until is not None:
-                later &= wait <= until - time
-            latest += later
-            usable |= later
+                takes_next &= wait <= until - time
+            latest += takes_next
+            usable |= takes_next
+        # Where no reading is usable, the index becomes 0, whose value is NaN.
         series.values.take(latest * usable, axis=1, out=found[variables], mode="clip")
     if has_no_value_marks:
         found[found == NO_VALUE] = np.nan
@@ -59,6 +61,7 @@ def look_up(
 
 def look_up_days_before(readings: Observations, rule: Rule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
     """The value at the same time of day, on the latest day for which it was known at the issue time."""
+    # The lead in days, rounded up.
     days = -((issued - valid) // DAY)
     time = valid - days * DAY
     if days.min() == days.max():
@@ -102,16 +105,21 @@ class _Series:
         return index
 
     def mean(self, before: Ints, last: Ints) -> Floats:
-        """Each distinct run of readings is summed afresh: differences of a running sum lose digits."""
+        """The mean of the readings after index `before`, up to index `last`; NaN if there are none.
+
+        Each distinct run is summed on its own, because differences of a running sum would lose precision.
+        """
         runs, run_of_point = np.unique((before << 32) + last, return_inverse=True)
         before, last = runs >> 32, runs & 0xFFFFFFFF
-        sums = np.add.reduceat(self.values, np.column_stack([before, last]).ravel() + 1, axis=1)[:, ::2]
+        # `reduceat` sums from each bound to the next, so every second sum is a run's.
+        bounds = np.column_stack([before, last]).ravel() + 1
+        sums = np.add.reduceat(self.values, bounds, axis=1)[:, ::2]
         means: Floats = sums / np.where(last > before, last - before, np.nan)
         return means.take(run_of_point, axis=1)
 
 
 def _series(time: Ints, slot: Ints, values: Floats) -> Iterator[tuple[slice, _Series]]:
-    """Variables share a search if every reading has them all."""
+    """One series for all variables if every reading has them all; otherwise one for each variable."""
     present = ~np.isnan(values)
     if present.all():
         yield slice(None), _Series(time, slot, values)

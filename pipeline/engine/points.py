@@ -1,4 +1,13 @@
-"""One model's points for one shard's sensors, and the outlines of the forecasts that they came in."""
+"""One model's forecasts for one shard's sensors, kept in two tables.
+
+`rows` has a row for each point, in order of valid time, which is the order that scoring needs. `issues` has
+the forecasts' outlines (see `Forecasts.outline`), in order of issue time. It is far smaller, and answers
+the questions about whole forecasts: whether one has been seen before, what its step is, and which version
+issued it. `summary` condenses the outlines further, to a few rows for each sensor.
+
+Each value is held only once. So ingest first asks `repeats` which values are held already, and then calls
+`add` with the rest.
+"""
 
 import numpy as np
 
@@ -17,6 +26,7 @@ from pipeline.engine.timeline import Columns, join, open_timeline, take
 class Points:
     def __init__(self, context: Context, model: str, shard: int) -> None:
         self.versions: list[str] = []
+        """The rows hold a version as its code, which is its index in this list."""
         self._codes: dict[str, int] = {}
         self._context = context
         self.source = context.source(TableKey("forecasts", model, shard))
@@ -39,7 +49,7 @@ class Points:
 
     @property
     def last_valid(self) -> Ints:
-        """Shaped (variables, slots)."""
+        """The latest valid time that has been forecast, shaped (variables, slots)."""
         if self._last_valid is None:
             slot, variable, time = self.summary.get().last_valid
             self._last_valid = np.full((len(self._context.settings.variables), SLOTS), BEGINNING)
@@ -47,7 +57,7 @@ class Points:
         return self._last_valid
 
     def follow_clock(self) -> bool:
-        """Tells whether the summary now covers another range."""
+        """Move the summary's range along with the active period. Returns whether it moved."""
         if has_moved := self.summary.set_range(*self._context.summary_range(self.longest_lead)):
             self._last_valid = None
         return has_moved
@@ -59,12 +69,18 @@ class Points:
         self._last_valid = None
 
     def repeats(self, batch: Forecasts) -> tuple[Bools, Bools] | None:
-        """Duplicates and conflicts of a batch whose sensor codes are slots; None if there are none."""
+        """Masks of a batch's duplicates and conflicts, shaped like its values; None if there are none.
+
+        The batch's sensor codes must be slots.
+        """
         known = self._known_runs(batch)
-        # The known runs are tried alone first: where a file's chunk begins, there is one among thousands.
+        # A shortcut: if most runs are new and the batch does not repeat itself, check only the known runs.
+        # This is common in a file, where a forecast that straddles two chunks is one known run among
+        # thousands.
         is_mostly_new = known.mean() < 0.5 and not may_repeat(batch)
         if is_mostly_new and not (known.any() and self.repeats(batch.select(np.flatnonzero(known)))):
             return None
+        # Fetch the held points of the same forecasts, and put them first so that theirs are the originals.
         valid, slot, lead, _, values, _ = self.rows.at(batch.valid[known.repeat(batch.size)])
         held_forecast, forecast = key_of(slot, valid - lead), key_of(batch.sensor.codes, batch.issued)
         held = np.flatnonzero(is_in(held_forecast, distinct(forecast[known])))
@@ -78,7 +94,7 @@ class Points:
         return marks if duplicate.any() or conflict.any() else None
 
     def add(self, batch: Forecasts) -> int:
-        """Take in points that repeat none. Returns the most forecasts whose step may have changed."""
+        """Add points that repeat none. Returns an upper bound on the forecasts whose step may change."""
         issues = self._issue_rows(batch.outline())
         issued, slot, _, last_lead, _, _, has_variable = issues
         if self._last_valid is not None:
@@ -91,13 +107,14 @@ class Points:
         return len(issued)
 
     def _known_runs(self, batch: Forecasts) -> Bools:
-        """The runs that may belong to a forecast of which points are held."""
+        """A mask of the runs that may belong to a forecast of which some points are already held."""
         if self.source and self.source.is_corrected:
             # An exclusion can take away a forecast's outline and leave some of its points.
             return np.ones(len(batch), bool)
         slot = batch.sensor.codes
         known = self.summary.may_hold(slot, batch.issued)
-        # A lone point, as in a shuffled file, is as quick to look for as its forecast.
+        # Look up the outlines to rule out more runs. That would save nothing for a run of a single point, as
+        # in a shuffled file, since the point itself is as quick to look up.
         if len(runs := np.flatnonzero(known & (batch.size > 1))):
             issued, held_slot, *_ = self.issues.at(batch.issued[runs])
             known[runs] = is_in(key_of(slot[runs], batch.issued[runs]), np.sort(key_of(held_slot, issued)))
@@ -132,7 +149,8 @@ class Points:
         return codes[versions.codes]
 
     def _summarise(self, issues: Columns) -> Summary:
-        issues = take(issues, stable_order(identity_of(issues[1], issues[0])))
+        issued, slot, *_ = issues
+        issues = take(issues, stable_order(identity_of(slot, issued)))
         issued, slot, first_lead, last_lead, step, version, has_variable = issues
         slot = slot.astype(np.int64)
         forecasts = run_starts(slot, issued)
@@ -155,10 +173,14 @@ class Points:
 
 
 def _steps_of(firsts: Ints, first_lead: Ints, last_lead: Ints, step: Ints) -> Ints:
-    """The step of each forecast, from the rows of its outline. `firsts` says where each forecast begins."""
+    """The step of each forecast, from the rows of its outline. `firsts` says where each forecast begins.
+
+    It rebuilds enough of each forecast's leads for `infer_steps` to find the smallest gap.
+    """
     declared = np.minimum.reduceat(np.where(step > 0, step, UNDECLARED), firsts)
     runs = np.diff(firsts, append=len(step))
     forecast = np.arange(len(firsts)).repeat(runs)
+    # Where no step was declared, an outline holds minus the spacing of its points.
     spacing = np.maximum(-step, 0)
     points = np.where(spacing > 0, (last_lead - first_lead) // np.maximum(spacing, 1), 0) + 1
     # Two points show the spacing of a single run. Several runs may interleave, so all their points count.

@@ -1,7 +1,7 @@
-"""A DS18B20 probe reads exactly 85 °C after it has lost power. Such a reading is no observation.
+"""A DS18B20 probe reads exactly 85 °C after it has lost power. Such a reading is not scored.
 
-An 85 counts if the sensor read something in the hours before, and the last that was not 85 was hot. Only
-earlier readings decide, so a new reading never changes an older one.
+An 85 is taken for a reset if it is the sensor's first reading in three hours, or if the last other value in
+that time was under 60 °C. Only earlier readings decide, so a new reading never changes an older one.
 """
 
 import numpy as np
@@ -27,7 +27,7 @@ class Observations:
         self._reset, self._hot = (convert(x, "celsius", unit) if is_known else np.nan for x in (_RESET, _HOT))
 
     def around(self, times: Ints, before: int, after: int) -> Columns:
-        """As `Timeline.around`."""
+        """As `Timeline.around`, with NaN in place of the resets."""
         time, slot, values = self._readings.around(times, before, after)
         if len(rows := np.flatnonzero(values[self._row] == self._reset)):
             values = values.copy()
@@ -39,6 +39,7 @@ class Observations:
         past_keys, temperature = key_of(past_slot, past_time), past[self._row]
 
         def previous(among: Bools) -> Floats:
+            """The last of these temperatures within the look-back before each time; NaN if none."""
             order = np.flatnonzero(among)[np.argsort(past_keys[among])]
             last = past_keys[order].searchsorted(key_of(slot, time))
             first = past_keys[order].searchsorted(key_of(slot, time - RESET_LOOK_BACK))

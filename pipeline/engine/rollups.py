@@ -1,4 +1,8 @@
-"""From cells to a report: the fleet pools sensors, a summary averages horizons, an average variables."""
+"""Turns the totals of cells into the tables of a report.
+
+The fleet pools the sums of all sensors. A summary combines the scores of all horizons. An average combines
+the scores of the variables.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +36,8 @@ class Table:
     averages: dict[str, Floats] = field(init=False, default_factory=dict)
     """Each shaped (columns,): the mean over the variables that have points due.
 
-    Where both classic variables have, it is over those alone, so that adding a variable changes nothing.
+    If temperature and humidity both do, it is the mean of just those two, so that adding a variable to the
+    settings does not change it.
     """
 
     def __len__(self) -> int:
@@ -82,7 +87,7 @@ class Report:
     variables: Sequence[str]
     shards: Sequence[DueCells]
     slice: str | int | None = None
-    """Its label, where a period is sliced."""
+    """The slice's label, if the period is sliced."""
 
     @cached_property
     def _parts(self) -> Sequence[DueCells]:
@@ -130,7 +135,7 @@ def window_label(window: Duration | None) -> str:
 
 @np.errstate(all="ignore")
 def summarise(table: Table) -> Table:
-    """Each score over the horizons where it is defined, by the score's reducer."""
+    """Combine each score over the horizons where it is defined, by the score's reducer."""
     assert table.horizon is not None
     firsts = run_starts(table.sensor.codes) if table.sensor else np.array([0])
     sizes = np.diff(firsts, append=len(table))
@@ -142,7 +147,7 @@ def summarise(table: Table) -> Table:
         elif np.isfinite(total).all():
             scores[name] = total if _REDUCERS[name] == "sum" else total / sizes
         else:
-            defined = values == values
+            defined = ~np.isnan(values)
             total = np.add.reduceat(np.where(defined, values, 0), firsts, axis=1)
             count = np.add.reduceat(defined, firsts, axis=1)
             result = total if _REDUCERS[name] == "sum" else total / count
@@ -158,7 +163,10 @@ def summarise(table: Table) -> Table:
 
 
 def _pooled(parts: Sequence[Totals], places: Sequence[Ints], size: int) -> Totals:
-    """Combine the cells that share a place. Only some parts may have the quantile fields."""
+    """Pool cells into `size` columns; `places` gives each cell's column.
+
+    The parts may differ in their number of fields, since only some have quantiles.
+    """
     fields, variables = max(len(part.sums) for part in parts), parts[0].sums.shape[1]
     sums = np.zeros((fields, variables, size))
     squared_error, squared_observed, has_spread = np.zeros((3, variables, size))

@@ -54,6 +54,7 @@ class Totals:
     def r2(self) -> Floats:
         noise, spread = _NOISE * self.squared_observed, self[Field.OBSERVED_SPREAD]
         r2 = 1 - self.squared_error / spread
+        # Where the observations are constant, R2 is 1 for a perfect forecast and 0 for any other.
         np.copyto(r2, self.squared_error <= noise, where=spread <= noise)
         r2[self.has_spread == 0] = np.nan
         return r2

@@ -21,7 +21,7 @@ from pipeline.settings import Pairing
 
 
 class ReadingLog:
-    """Time, slot and values. Variables that came apart stay in rows of their own."""
+    """Rows of time, slot and values. Variables that arrived separately stay in separate rows."""
 
     def __init__(
         self, context: Context, name: str, table: TableKey, variables: int, choose: Callable[[Floats], Floats]
@@ -41,7 +41,7 @@ class ReadingLog:
         )
 
     def add(self, slot: Ints, time: Ints, values: Floats) -> tuple[Bools, Bools]:
-        """Take in what is new, and mark the duplicates and the conflicts."""
+        """Add the values that are new. Returns masks of the duplicates and of the conflicts."""
         held_time, held_slot, held_values = self.rows.at(time[self.summary.may_hold(slot, time)])
         marks = find_repeats(
             np.concatenate([key_of(held_slot, held_time), key_of(slot, time)]),
@@ -55,7 +55,7 @@ class ReadingLog:
             self.rows.add(columns)
         return duplicate, conflict
 
-    # As a `ReadingTable`.
+    # The methods of a `ReadingTable`.
 
     def between(self, start: int, end: int, slots: Bools | None = None) -> tuple[Ints, Ints, Floats]:
         time, slot, values = self.rows.between(start, end, slots)
@@ -75,7 +75,7 @@ class ReadingLog:
 
 
 class Sensors:
-    """Implements `SensorShard`."""
+    """The engine's `SensorShard`; see `api` for its methods."""
 
     def __init__(self, context: Context, number: int) -> None:
         def log(name: str, kind: TableKind, variables: int, choose: Callable[[Floats], Floats]) -> ReadingLog:

@@ -1,9 +1,17 @@
 """Totals over any range of time, merged from the cached totals of aligned spans.
 
-A total is anything that follows from the rows of a range and can be merged with its neighbours': the sums
-of the scores, or a summary of the series. Long spans are cached in the history, beside fingerprints of
-the facts and settings that they came from. Each sensor has a fingerprint of its own, so a setting for one
-sensor costs only that sensor's share. The rest is cached in memory, until `forget`.
+A total is anything that is computed from the rows of a range and can be merged with its neighbours': the
+sums of the scores, or a summary of the series. An `Aggregate` says how.
+
+A range is covered with the fewest aligned spans (`core/spans.py`), and what is left at its two ends is
+computed from the rows. A span that is not cached yet is merged from the next shorter spans, and so on down.
+So a late fact costs only the few spans that contain it. There are two caches:
+
+- Spans of SHORTEST_STORED or longer are cached in the history, with fingerprints (hashes) of the facts
+  and settings that they came from. An entry is used only while these match, so nothing has to delete it.
+  Each slot also has a fingerprint, so a setting for one sensor recomputes only that sensor.
+- Shorter spans, and all spans if there is no history, are cached in `in_memory`. The cache's owner must
+  call `forget` on that when rows change.
 """
 
 from collections.abc import Sequence
@@ -25,21 +33,22 @@ Arrays = list[NDArray[Any]]
 
 SHORTEST_STORED = 3 * HOUR
 FEWEST_ROWS = 20_000
-"""A span with fewer is read whole, which is quicker than fetching its parts."""
+"""A span with fewer rows is computed directly, which is quicker than merging it from shorter spans."""
 _UNKNOWN = -1
-"""In place of the fingerprint of a slot that was not worked out."""
+"""The fingerprint of a slot that a stored total leaves out. It matches no real one."""
 
 
 class Aggregate(Protocol[Total]):
-    """One kind of total."""
+    """How to compute, merge and store one kind of total."""
 
-    def compute(self, start: int, end: int, slots: Bools | None) -> Work[Total]: ...
+    def compute(self, start: int, end: int, slots: Bools | None) -> Work[Total]:
+        """The total of a range from its rows, for these slots (None: all)."""
 
     def merge(self, parts: Sequence[Total]) -> Total:
-        """The parts are in order of time, or are of different slots. There may be none."""
+        """Combine totals that are in order of time, or are of different slots. The list may be empty."""
 
     def fingerprints(self, start: int, end: int) -> tuple[int, Ints]:
-        """Of all that the total of a range depends on: one for the shard, and one for each slot."""
+        """Hashes of all that the total of a range depends on: one for the shard, and one for each slot."""
 
     def pack(self, total: Total) -> Arrays: ...
 
@@ -55,7 +64,7 @@ class SpanCache(Generic[Total]):
         self._name, self._rows, self._aggregate, self._history = name, rows, aggregate, history
 
     def total(self, start: int, end: int, shortest: int, slots: Bools | None = None) -> Work[Total]:
-        """Of these slots or all. What is left at the ends, less than `shortest`, is computed afresh."""
+        """The total of a range, for these slots (None: all). Spans under `shortest` are not cached."""
         left, right = ceil(start, shortest), floor(end, shortest)
         if left >= right:
             return (yield from self._aggregate.compute(start, end, slots))
@@ -64,6 +73,7 @@ class SpanCache(Generic[Total]):
         return self._aggregate.merge([total, (yield from self._aggregate.compute(right, end, slots))])
 
     def _merged(self, total: Total, spans: list[Span], shortest: int, slots: Bools | None) -> Work[Total]:
+        """`total` with the totals of these spans merged into it."""
         for span in spans:
             if self._rows.count(*span):
                 total = self._aggregate.merge([total, (yield from self._of_span(span, shortest, slots))])
@@ -73,6 +83,7 @@ class SpanCache(Generic[Total]):
     def _of_span(self, span: Span, shortest: int, slots: Bools | None) -> Work[Total]:
         if self._history and span[1] - span[0] >= SHORTEST_STORED:
             return (yield from self._stored(self._history, span, shortest, slots))
+        # The cache in memory holds only totals of all slots.
         if slots is not None:
             return (yield from self._compute(span, shortest, slots))
         if span not in self.in_memory:
@@ -80,10 +91,13 @@ class SpanCache(Generic[Total]):
         return self.in_memory[span]
 
     def _stored(self, history: History, span: Span, shortest: int, slots: Bools | None) -> Work[Total]:
+        """A span's total from the history. Slots that are missing or stale are computed and stored."""
         aggregate = self._aggregate
         wanted = np.ones(SLOTS, bool) if slots is None else slots
         fingerprint, by_slot = aggregate.fingerprints(*span)
-        cached_by_slot, *cached = history.cached(self._name, span, fingerprint) or [np.full(SLOTS, _UNKNOWN)]
+        # An entry is the slots' fingerprints, followed by the packed total.
+        entry = history.cached(self._name, span, fingerprint)
+        cached_by_slot, *cached = entry or [np.full(SLOTS, _UNKNOWN)]
         is_current = cached_by_slot == by_slot
         missing = wanted & ~is_current
         if not missing.any():
@@ -92,13 +106,14 @@ class SpanCache(Generic[Total]):
         if is_current.any():
             total = aggregate.merge([aggregate.unpack(cached, is_current), total])
         arrays = aggregate.pack(total)
-        # Facts may have come during a pause.
+        # If facts arrived during a pause, the total may lack them, so it is not stored.
         if aggregate.fingerprints(*span)[0] == fingerprint:
             known = np.where(is_current | missing, by_slot, _UNKNOWN)
             history.cache(self._name, span, fingerprint, [known, *arrays], self._rows.count(*span))
         return total if slots is None else aggregate.unpack(arrays, wanted)
 
     def _compute(self, span: Span, shortest: int, slots: Bools | None) -> Work[Total]:
+        """A span's total from the next shorter spans, or from its rows if it is short or has few."""
         start, end = span
         if slots is None and span in self.in_memory:
             return self.in_memory[span]
@@ -109,9 +124,12 @@ class SpanCache(Generic[Total]):
 
 
 def forget(cache: dict[Span, Any], times: Ints, before: int, after: int) -> None:
-    """Delete each span that comes within `before` and `after` of one of these sorted times."""
-    reached = int(times[0]) - before
-    for start, end in [span for span in cache if span[1] >= reached]:
+    """Delete the spans that facts at these sorted times can affect.
+
+    A fact at time t affects the times from t - before to t + after.
+    """
+    earliest = int(times[0]) - before
+    for start, end in [span for span in cache if span[1] >= earliest]:
         low, high = times.searchsorted((start - after, end + before), "right")
         if low < high:
             del cache[start, end]

@@ -6,7 +6,7 @@ from pipeline.core.arrays import Ints
 from pipeline.core.clock import MINUTE
 
 UNDECLARED = 1 << 62
-"""In place of a step, so that the smallest of several declarations is found with `minimum`."""
+"""Stands for no step. It is larger than any real one, so `minimum` passes over it."""
 
 
 def horizon_of(lead: Ints, step: int | Ints) -> Ints:
@@ -21,8 +21,8 @@ def horizon_of(lead: Ints, step: int | Ints) -> Ints:
 def infer_steps(firsts: Ints, lead: Ints, declared: Ints) -> Ints:
     """Each forecast's step: as declared, else its smallest gap, else its lead.
 
-    `lead` holds the forecasts' leads one forecast after another, each in rising order; `firsts` says
-    where each begins.
+    `lead` holds the leads of one forecast after another, each in rising order. `firsts` holds the index at
+    which each forecast begins. An inferred step within 2% of a whole number of minutes is rounded to it.
     """
     gaps = np.diff(lead, prepend=0)
     gaps[firsts] = 0

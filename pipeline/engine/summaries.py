@@ -1,7 +1,12 @@
 """What is known of a shard's series without reading their rows: when they were heard, and what they sent.
 
-A summary is a few small tables, each with the slot as its first column. Summaries of neighbouring ranges
-of time merge, so a restart reads a few cached ones instead of a month of rows.
+A scrape needs each series' newest time and usual gap, and each model's step and deployments. Reading the
+whole active period for these would be slow, so they are kept in a `Summary`: a few small tables, each with
+the slot as its first column. Readings fill only the table `recent`.
+
+Summaries of neighbouring ranges of time can be merged. A `RunningSummary` uses that twice. It builds its
+first summary from a `SpanCache`, so a restart reads a few cached spans instead of a month of rows. After
+that it queues new rows, and merges their summary in when it is next read.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +29,7 @@ from pipeline.engine.timeline import Columns, Timeline, join, take
 
 _RECENT_TIMES = 48
 _FEW_GAPS = 12
-"""With fewer, the longest gap is more likely the series' pace than an outage."""
+"""With fewer gaps, the longest is more likely the series' normal interval than an outage."""
 _RECENT_DEPLOYMENTS = 100
 _NONE: Ints = np.empty(0, np.int64)
 
@@ -36,8 +41,9 @@ class Summary(NamedTuple):
     recent: Columns = (_NONE, _NONE)
     """Slot and time: the newest few distinct times of each slot, in order."""
     last_valid: Columns = (_NONE, _NONE, _NONE)
-    """Slot, variable and time, like the next."""
+    """Slot, variable and the latest valid time."""
     last_issued: Columns = (_NONE, _NONE, _NONE)
+    """Slot, variable and the latest issue time."""
     steps: Columns = (_NONE, _NONE, _NONE)
     """Slot, step and the number of forecasts that have it."""
     deployments: Columns = (_NONE, np.empty(0, "U1"), _NONE, _NONE)
@@ -45,7 +51,7 @@ class Summary(NamedTuple):
 
 
 def merge(parts: Sequence[Summary]) -> Summary:
-    """Also reduces a single summary that still has a row for every fact."""
+    """Combine summaries. A part may still have a row for every fact; the result is always reduced."""
     recent, last_valid, last_issued, steps, deployments = map(join, zip(Summary(), *parts, strict=True))
     return Summary(
         _newest_times(*recent),
@@ -57,21 +63,32 @@ def merge(parts: Sequence[Summary]) -> Summary:
 
 
 def _recency(slot: Ints, time: Ints) -> Recency:
+    """The rows must be in order of slot and time."""
     newest, usual_gap = np.full(SLOTS, BEGINNING), np.full(SLOTS, np.nan)
     np.maximum.at(newest, slot, time)
-    follows = slot[1:] == slot[:-1]
-    slot, gap = split_key(np.sort(key_of(slot[1:][follows], np.diff(time)[follows])))
+    is_same_slot = slot[1:] == slot[:-1]
+    gap_keys = key_of(slot[1:][is_same_slot], np.diff(time)[is_same_slot])
+    # From here on there is a row for each gap, sorted by slot and then by length.
+    slot, gap = split_key(np.sort(gap_keys))
     first = run_starts(slot)
     count = np.diff(first, append=len(slot))
-    usual_gap[slot[first]] = gap[first + count - np.where(count < _FEW_GAPS, 1, 2)]
+    longest = first + count - 1
+    usual_gap[slot[first]] = gap[np.where(count < _FEW_GAPS, longest, longest - 1)]
     return newest, usual_gap, np.bincount(slot, minlength=SLOTS)
 
 
 def last_of_each(slot: Ints, most: int) -> Ints:
-    """The numbers of the last few rows of each slot, where rows are in order of slot."""
+    """The indexes of the last `most` rows of each slot. The rows must be in order of slot."""
     counts = np.bincount(slot)
     kept = np.minimum(counts, most)
     return ranges(counts.cumsum() - kept, kept)
+
+
+class _CachedRecency(NamedTuple):
+    summary: Summary
+    inside: Bools
+    """Which of the summary's recent times were used."""
+    recency: Recency
 
 
 class RunningSummary:
@@ -87,7 +104,11 @@ class RunningSummary:
         *,
         needs_order: bool = False,
     ) -> None:
-        """`settings` is a fingerprint. With `needs_order`, a row out of order forces a recount."""
+        """`summarise` turns rows into a summary. `settings` is a fingerprint of the settings it uses.
+
+        Set `needs_order` if merging is right only for rows that are newer than all others of their slot.
+        Any other row then causes a rebuild.
+        """
         self._rows, self._source, self._summarise, self._settings = rows, source, summarise, settings
         self._needs_order = needs_order
         self._spans = SpanCache[Summary](name, rows, self, source.history if source else None)
@@ -95,10 +116,11 @@ class RunningSummary:
         self._summary: Summary | None = None
         self._newest: Ints | None = None
         self._pending: list[Columns] = []
-        self._last_recency: tuple[Summary, Bools, Recency] | None = None
+        """Rows that were added but are not merged into `_summary` yet."""
+        self._last_recency: _CachedRecency | None = None
 
     def set_range(self, start: int, end: int) -> bool:
-        """Tells whether that is a change."""
+        """Returns whether the range changed."""
         if is_new := (start, end) != self._range:
             self._range = start, end
             self.reset()
@@ -113,7 +135,7 @@ class RunningSummary:
 
     @property
     def newest(self) -> Ints:
-        """By slot, within the range. Quicker than `get`."""
+        """Each slot's newest time within the range. Unlike `get`, it need not merge the pending rows."""
         if self._newest is None:
             self._newest = np.full(SLOTS, BEGINNING)
             np.maximum.at(self._newest, *self.get().recent)
@@ -125,7 +147,7 @@ class RunningSummary:
         return (time <= self.newest[slot]) | (time <= start) | (time > end)
 
     def add(self, columns: Columns) -> None:
-        """Call it before the rows are added to the table."""
+        """Call this before adding the rows to the table, or a rebuild would count them twice."""
         if self._spans.in_memory:
             forget(self._spans.in_memory, np.sort(columns[0]), 0, 0)
         start, end = self._range
@@ -138,6 +160,7 @@ class RunningSummary:
         np.maximum.at(newest, slot, time)
         if self._summary is not None and len(time):
             self._pending.append(columns)
+            # Merge now and then, so that the queue stays small even if nobody reads.
             if len(self._pending) > 100 or sum(len(part[0]) for part in self._pending) > 2 * FEWEST_ROWS:
                 self.get()
 
@@ -149,23 +172,23 @@ class RunningSummary:
         return self._summary
 
     def recency(self, start: int, end: int) -> Recency:
-        """Among the times of a range. A scrape and the diagnoses ask many times over, so the last is kept."""
+        """Of the recent times within a range. The last answer is cached, since a scrape asks repeatedly."""
         summary, last = self.get(), self._last_recency
         slot, time = summary.recent
         inside = (time > start) & (time <= end)
-        if not (last and last[0] is summary and np.array_equal(last[1], inside)):
-            last = self._last_recency = summary, inside, _recency(slot[inside], time[inside])
-        newest, usual_gap, gaps = last[2]
+        if not (last and last.summary is summary and np.array_equal(last.inside, inside)):
+            last = self._last_recency = _CachedRecency(summary, inside, _recency(slot[inside], time[inside]))
+        newest, usual_gap, gaps = last.recency
         return newest.copy(), usual_gap.copy(), gaps.copy()
 
     def between(self, start: int, end: int) -> Summary:
-        """Of any range, from the cached spans."""
+        """The summary of any range, merged from the cached spans."""
         first, end = self._rows.bounds(start, end)
         start = max(start, floor(first, DAY))
         last = self._rows.last(end - DAY, end)
         return finish(self._spans.total(start, end if last is None else last, SHORTEST_STORED))
 
-    # As an `Aggregate`.
+    # The methods of an `Aggregate`, which the span cache calls.
 
     def compute(self, start: int, end: int, slots: Bools | None) -> Work[Summary]:
         total = Summary()
@@ -200,7 +223,7 @@ def _newest_times(slot: Ints, time: Ints) -> Columns:
 
 
 def _reduced(reducer: np.ufunc, slot: Ints, key: Ints, value: Ints) -> Columns:
-    """One row for each slot and key."""
+    """One row for each slot and key, with its values combined by the reducer."""
     if not len(slot):
         return slot, key, value
     slot, key, value = take((slot, key, value), stable_order(identity_of(slot, key)))
@@ -209,6 +232,7 @@ def _reduced(reducer: np.ufunc, slot: Ints, key: Ints, value: Ints) -> Columns:
 
 
 def _joined_deployments(columns: Columns) -> Columns:
+    """Join each slot's consecutive deployments of the same version, and keep only the newest."""
     if not len(columns[0]):
         return columns
     slot, version, first, last = take(columns, stable_order(identity_of(columns[0], columns[2])))

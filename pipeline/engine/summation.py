@@ -29,7 +29,10 @@ _NO_GROUP = -1
 
 
 class Summation:
-    """Its sums share one numbering of cells, and hold for the step and pairings that it was made under."""
+    """Computes sums that can be merged with each other, because they share one numbering of cells.
+
+    It keeps the step and the pairing rules that it was made with. If those change, a new one is needed.
+    """
 
     def __init__(self, pairer: Pairer) -> None:
         self.pairer, self.rules, self.cells = pairer, pairer.rules, Cells()
@@ -42,12 +45,13 @@ class Summation:
         self.spans = SpanCache[Sums | None](name, pairer.points, self, pairer.context.history)
 
     def sum(self, start: int, end: int, *bases: Sums | None) -> Sums | None:
-        """The sums of a range, read afresh and merged with those given."""
+        """The sums of a range, computed from its pairs and merged with the `bases`."""
         return finish(self.compute(start, end, None, bases))
 
     def ideal_leaf(self, first: int, last: int, points: int) -> float:
-        """The length of time that holds about one point for each cell."""
+        """The length of time that holds about one point for each cell (a leaf; see `windows`)."""
         if not len(self.cells):
+            # Nothing has been summed yet, so count the cells in a sample of the newest points.
             sample_start = max(last - (last - first) * _SAMPLE_POINTS // points, first) - 1
             for pairs in self.pairer.pairs(sample_start, last, rules=self.rules):
                 self.cells.number(pairs.sensor.codes, pairs.horizon)
@@ -67,6 +71,7 @@ class Summation:
         if not (extent := self.pairer.points.extent(start, end)):
             return {}
         block = max(block_for(nearest_length(self.ideal_leaf(*extent))), SHORTEST_STORED)
+        # Without stored spans, or with slices shorter than a block, one pass over the pairs is quickest.
         if not self.pairer.context.history or np.median(np.diff(bounds)) < block:
             distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
             code_of_slice = np.array([distinct[label] for label in labels], np.int64)
@@ -100,7 +105,7 @@ class Summation:
         totals = Totals.of(sums, settings.model(pairer.model), events)
         return DueCells(Names(list(pairer.sensors.names), cells.slot[order]), cells.horizon[order], totals)
 
-    # As an `Aggregate`.
+    # The methods of an `Aggregate`, which the span cache calls.
 
     def compute(
         self, start: int, end: int, slots: Bools | None, bases: Sequence[Sums | None] = ()
@@ -118,6 +123,7 @@ class Summation:
         return self.pairer.fingerprints(start, end, self.rules)
 
     def pack(self, total: Sums | None) -> Arrays:
+        """The slot, the horizon and the sums of each cell. Cell numbers differ between summations."""
         if total is None:
             return []
         due = np.flatnonzero(total[Field.DUE].any(axis=0))
@@ -143,7 +149,7 @@ class Summation:
         group_of: Callable[[Pairs], Ints],
         slots: Bools | None,
     ) -> Work[dict[Label, Sums | None]]:
-        """Reads every pair once. `group_of` gives each point's place in `labels`.
+        """The sums of each group, in one pass. `group_of` gives each point's index in `labels`.
 
         A second thread sums each piece while this one pairs the next. It uses nothing of the engine, and
         takes the pieces in order, so the result is always the same.
@@ -173,6 +179,7 @@ class Summation:
 
 
 def nearest_length(ideal: float) -> int:
+    """The aligned span length that is nearest by ratio."""
     return min(LENGTHS, key=lambda length: abs(np.log(length / ideal)))
 
 
@@ -182,7 +189,7 @@ def block_for(leaf: int) -> int:
 
 
 def _deployment_of(deployments: Sequence[Deployment], pairs: Pairs) -> Ints:
-    """For each point, the place in the list of the deployment that issued it."""
+    """For each point, the index of the deployment that issued it, or _NO_GROUP."""
     found = np.full(len(pairs.issued), _NO_GROUP)
     used = {pairs.version.texts[code]: code for code in pairs.version.used()}
     for place, (version, first, last) in enumerate(deployments):
@@ -193,7 +200,7 @@ def _deployment_of(deployments: Sequence[Deployment], pairs: Pairs) -> Ints:
 
 
 def _select(pairs: Pairs, rows: Ints) -> Pairs:
-    """Only the columns that are summed."""
+    """These rows of the pairs, for summing only: the columns that sums do not use are left whole."""
     return replace(
         pairs,
         sensor=pairs.sensor[rows],

@@ -19,7 +19,7 @@ Sums = Floats
 
 class Field(IntEnum):
     LARGEST_ERROR = 0
-    """The only one that merges as a maximum. All after it add up."""
+    """The only field that merges as a maximum. All later ones are added."""
     DUE = auto()
     NONFINITE = auto()
     LATE = auto()
@@ -27,7 +27,7 @@ class Field(IntEnum):
     ERROR = auto()
     OBSERVED = auto()
     ERROR_SPREAD = auto()
-    """The sum of squares about the mean, as is the next."""
+    """A spread is a sum of squared deviations from the mean."""
     OBSERVED_SPREAD = auto()
     ABSOLUTE_ERROR = auto()
     SQUARED_LOG_ERROR = auto()
@@ -66,12 +66,16 @@ def reducer_of(field: int) -> np.ufunc:
 
 
 class Accumulator:
-    """Adds points to a merged copy of some sums. A term that does not count goes to a spare cell."""
+    """Adds points to a merged copy of the `bases`, which stay unchanged.
+
+    The sums are held flat, with one spare column at the end. A term that must not count is added to that
+    column, which saves filtering each array of terms.
+    """
 
     def __init__(
         self, thresholds: Floats, bases: Sequence[Sums | None] = (), events: Sequence[tuple[int, Event]] = ()
     ) -> None:
-        """Each event comes with the row of its variable."""
+        """Each event comes with the index of its variable."""
         self._thresholds, self._events = thresholds[:, None], events
         self._bases = [base for base in bases if base is not None]
         self._sums: Sums | None = None
@@ -92,7 +96,7 @@ class Accumulator:
         quantiles: Quantiles | None = None,
         late: Bools | None = None,
     ) -> None:
-        """`cells` is how many there are. Overwrites `baselines`."""
+        """`cell` is each point's cell, and `cells` is how many cells exist. Overwrites `baselines`."""
         fields = len(Field) + len(self._events) * len(EVENT_COUNTS)
         self._make_room(fields if quantiles or self._events else Field.QUANTILE_PAIRS, cells)
         self._index: Ints = cell + self._offsets
@@ -109,7 +113,7 @@ class Accumulator:
         self._add(Field.ABSOLUTE_ERROR, pairs, absolute)
         self._add(Field.LARGEST_ERROR, pairs, absolute)
         self._add(Field.WITHIN_THRESHOLD, pairs, (absolute < self._thresholds).astype(float))
-        # A value of -1 or less makes this NaN or infinite, and so undefined, for just as long as it is held.
+        # A value of -1 or less makes this sum NaN or infinite, so any range that holds it has no RMSLE.
         self._add(Field.SQUARED_LOG_ERROR, pairs, _squared_difference(np.log1p(forecast), np.log1p(observed)))
 
         squared = np.square(error, out=absolute)
@@ -122,6 +126,7 @@ class Accumulator:
             self._add_quantiles(quantiles, observed, paired)
 
     def _make_room(self, fields: int, cells: int) -> None:
+        """Allocate the sums, or enlarge them, and merge in what has been summed so far."""
         if self._sums is not None:
             if fields <= len(self._sums) and cells <= self._sums.shape[2]:
                 return
@@ -136,7 +141,7 @@ class Accumulator:
         self._bases = []
 
     def _add_moments(self, pairs: Ints, error: Floats, observed: Floats) -> None:
-        """The spread so far moves to the new mean, and the new terms are taken about that."""
+        """Update the counts and totals, shift the spreads to the new means, then add the new deviations."""
         flat = self._flat
         old_count = flat[Field.PAIRS].copy()
         old_means = flat[_TOTALS] / np.maximum(old_count, 1)
@@ -181,8 +186,9 @@ class Accumulator:
         crossed = np.logical_or.reduceat(quantiles.out_of_order(), first, axis=1)
         self._add(Field.CROSSED, intervals, crossed.astype(float))
 
-    def _where(self, counts: Bools) -> Ints:
-        return (self._index if counts.all() else np.where(counts, self._index, self._spare)).ravel()
+    def _where(self, included: Bools) -> Ints:
+        """The flat column for each term: its cell's if it is included, else the spare one."""
+        return (self._index if included.all() else np.where(included, self._index, self._spare)).ravel()
 
     def _add(self, field: int, index: Ints, terms: Floats | float = 1.0) -> None:
         reducer_of(field).at(self._flat[field], index, terms if isinstance(terms, float) else terms.ravel())

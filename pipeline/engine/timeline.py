@@ -1,10 +1,14 @@
-"""A table kept in order of time, in pages.
+"""A table of rows in order of time, divided into pages. Readings, points and outlines are all kept in one.
 
-Rows may arrive in any order, at a cost that does not depend on how many are held: a page collects new
-rows unsorted until it is read. Rows with the same time share a page and keep the order in which they
-came. Every range is open at its start and closed at its end.
+Rows may arrive in any order, at a cost that does not depend on how many are held. A page is a list of
+parts, and adding rows only appends a part. Reading the page merges its parts into one sorted part, in which
+a range is found by binary search. Rows with the same time share a page and keep their order of arrival.
+Every range is open at its start and closed at its end.
 
-A `MemoryTimeline` holds all its rows. A `StoredTimeline` holds the pages that were read lately.
+`Timeline` answers queries from the pages' bounds and sizes. Its two subclasses supply the pages:
+
+- A `MemoryTimeline`, for an engine without a history, holds all rows and splits pages as they grow.
+- A `StoredTimeline` reads the history's pages on demand, and caches the most recently used ones.
 """
 
 from abc import ABC, abstractmethod
@@ -29,10 +33,11 @@ Load = Callable[[list[Any]], Columns]
 
 PAGE_ROWS = 4096
 PIECE_ROWS = 50_000
-"""About as many rows are read between two pauses."""
+"""Long work pauses after reading about this many rows (see `core/work.py`)."""
 CACHED_BYTES = 12 << 20
-"""Of each stored table: enough for the pages at the present and at the far ends of the windows."""
+"""The page cache of each stored table: enough for the newest pages and those at the windows' starts."""
 _UNSORTED_PARTS = 24
+"""A page with more parts joins them, even if nobody has read it."""
 
 
 class Timeline(ABC):
@@ -41,6 +46,7 @@ class Timeline(ABC):
         self._starts: Ints = np.array([BEGINNING])
         """Page i holds the times above `_starts[i]`, up to the next start."""
         self._sizes: Ints = np.array([0])
+        """The number of rows in each page."""
         self._changed_from: dict[Hashable, int] = {}
 
     def add(self, columns: Columns) -> None:
@@ -59,13 +65,17 @@ class Timeline(ABC):
         return self._join([self._within(page, start, end, slots) for page in self._pages_over(start, end)])
 
     def around(self, times: Ints, before: int, after: int) -> Columns:
-        """At least the rows within `before` and `after` of these times, without the long gaps."""
+        """At least the rows from t - before to t + after, for each of these times t.
+
+        Long gaps between the times are skipped, so that a few scattered times do not read all between them.
+        """
         start, end = int(times.min()) - before - 1, int(times.max()) + after
         rows = self.count(start, end)
         if rows <= 2 * len(times) + 2 * PAGE_ROWS or end - start <= 2 * (before + after):
             return self.between(start, end)
         times = np.sort(times)
-        gaps = np.flatnonzero(np.diff(times) > before + after + (end - start) * PAGE_ROWS // rows)
+        page_duration = (end - start) * PAGE_ROWS // rows
+        gaps = np.flatnonzero(np.diff(times) > before + after + page_duration)
         starts = [start, *(times[gaps + 1] - before - 1).tolist()]
         ends = [*(times[gaps] + after).tolist(), end]
         return self._join([self.between(*span) for span in zip(starts, ends, strict=True)])
@@ -78,6 +88,7 @@ class Timeline(ABC):
         times = distinct(times)
         cuts = np.append(times.searchsorted(self._starts, "right"), len(times))
         parts = []
+        # Page i is asked for times[cuts[i] : cuts[i + 1]]. Skip it if that is none, or if it is empty.
         for page in np.flatnonzero(np.diff(cuts) * self._sizes).tolist():
             columns, wanted = self._sorted(page), times[cuts[page] : cuts[page + 1]]
             low, high = columns[0].searchsorted(wanted), columns[0].searchsorted(wanted, "right")
@@ -85,40 +96,43 @@ class Timeline(ABC):
         return self._join(parts)
 
     def cuts(self, start: int, end: int, rows: int) -> list[int]:
-        """Bounds of pages that divide a range into pieces of about so many rows, or of one page."""
+        """Page bounds that divide a range into pieces of about `rows` rows. A page is never divided."""
         pages = np.array(self._pages_over(start, end), np.int64)
         sizes = self._sizes[pages]
-        piece = (sizes.cumsum() - sizes) // rows
-        return list(self._starts[pages[1:][np.diff(piece) > 0]].tolist())
+        rows_before = sizes.cumsum() - sizes
+        begins_piece = np.diff(rows_before // rows) > 0
+        return list(self._starts[pages[1:][begins_piece]].tolist())
 
     def pieces(self, start: int, end: int) -> Iterator[Span]:
-        """Ranges that hold all the rows of a range, each quick to read."""
+        """Split a range into smaller ones that are each quick to read."""
         if self._pages_over(start, end):
             yield from pairwise([start, *self.cuts(start, end, PIECE_ROWS), end])
 
     def count(self, start: int = BEGINNING, end: int = END) -> int:
-        """The rows in the pages that a range touches, found without reading them."""
+        """The number of rows in the pages that a range touches, found without reading them."""
         self._update()
         first, last = self._starts.searchsorted((start + 1, end)).tolist()
         return int(self._sizes[max(first - 1, 0) : last].sum())
 
     def bounds(self, start: int, end: int) -> Span:
-        """A range without the time at either end in which there surely is no row."""
+        """The range, narrowed to its first and last page with rows. It is empty if there is none."""
         pages = self._pages_over(start, end)
         if not pages:
             return end, end
         return max(start, self._page_bounds(pages[0])[0]), min(end, self._page_bounds(pages[-1])[1])
 
     def extent(self, start: int, end: int) -> Extent | None:
+        """The first and last time in a range, and its number of rows. It reads only the outer pages."""
         pages = self._pages_over(start, end)
         filled = ((page, times) for page in pages if len(times := self._times(page, start, end)))
         if (first := next(filled, None)) is None:
             return None
         filled = ((page, times) for page in pages[::-1] if len(times := self._times(page, start, end)))
-        last = next(filled)
-        between = int(self._sizes[first[0] + 1 : last[0]].sum())
-        rows = len(first[1]) + (between + len(last[1])) * (last[0] > first[0])
-        return Extent(int(first[1][0]), int(last[1][-1]), rows)
+        (first_page, first_times), (last_page, last_times) = first, next(filled)
+        rows = len(first_times)
+        if last_page > first_page:
+            rows += int(self._sizes[first_page + 1 : last_page].sum()) + len(last_times)
+        return Extent(int(first_times[0]), int(last_times[-1]), rows)
 
     def last(self, start: int, end: int) -> int | None:
         """The time of the last row in a range."""
@@ -126,18 +140,18 @@ class Timeline(ABC):
         return next((int(times[-1]) for times in filled if len(times)), None)
 
     def forget(self, start: int, end: int) -> None:
-        """The history has changed in this range, other than by adding to it."""
+        """Call this after stored rows of this range were deleted or replaced."""
         self._note_change(start + 1)
 
-    def release(self) -> None:  # noqa: B027 (not every timeline has any)
-        """Let go of what can be read again and was not used since the last call."""
+    def release(self) -> None:  # noqa: B027 (a MemoryTimeline has no cache)
+        """Drop the cached pages that were not used since the last call."""
 
     @abstractmethod
     def _add(self, columns: Columns) -> None: ...
 
     @abstractmethod
     def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
-        """The page's rows: at least those of these slots."""
+        """A page's rows in order of time. With `slots`, those of other slots may be left out."""
 
     @abstractmethod
     def _page_bounds(self, page: int) -> Span: ...
@@ -149,6 +163,7 @@ class Timeline(ABC):
         self._changed_from = {watcher: min(time, earliest) for watcher, time in self._changed_from.items()}
 
     def _pages_over(self, start: int, end: int) -> list[int]:
+        """The indexes of the pages that overlap a range and are not empty."""
         self._update()
         after, last = self._starts.searchsorted((start + 1, end)).tolist()
         first = max(after - 1, 0)
@@ -167,7 +182,7 @@ class Timeline(ABC):
         return join(parts) if parts else self._empty
 
     def _merged(self, parts: list[Columns]) -> Columns:
-        """Replace a sorted part, and the unsorted ones after it, by one that is sorted."""
+        """Replace a page's parts by one sorted part, and return that. A lone part is already sorted."""
         if len(parts) > 1:
             parts[:] = [in_order(join(parts))]
         return parts[0] if parts else self._empty
@@ -203,36 +218,38 @@ class MemoryTimeline(Timeline):
         return int(time[0]) - 1, int(time[-1])
 
     def _split(self, page: int, rows: int) -> None:
-        """Each part is in order, so it is cut into views and no row is copied."""
+        """Split a page into pages of about `rows` rows. Each part is sorted, so slicing it copies no row."""
         time = np.sort(np.concatenate([part[0] for part in self._pages[page]]))
-        even = np.linspace(0, len(time), max(len(time) // rows, 1), endpoint=False).astype(int)
-        cuts = [*np.unique(time.searchsorted(time[even])).tolist(), len(time)]
-        firsts = time[cuts[1:-1]]
+        even_cuts = np.linspace(0, len(time), max(len(time) // rows, 1), endpoint=False).astype(int)
+        # Each cut moves back to the first row of its time, so that rows of one time stay together.
+        cuts = [*np.unique(time.searchsorted(time[even_cuts])).tolist(), len(time)]
+        first_times = time[cuts[1:-1]]
         pages: list[list[Columns]] = [[] for _ in cuts[1:]]
         for part in self._pages[page]:
-            bounds = [0, *part[0].searchsorted(firsts).tolist(), len(part[0])]
+            bounds = [0, *part[0].searchsorted(first_times).tolist(), len(part[0])]
             for parts, (low, high) in zip(pages, pairwise(bounds), strict=True):
                 if low < high:
                     parts.append(take(part, slice(low, high)))
         self._pages[page : page + 1] = pages
-        self._starts = np.insert(self._starts, page + 1, firsts - 1)
+        self._starts = np.insert(self._starts, page + 1, first_times - 1)
         sizes = np.diff(cuts)
         self._sizes = np.concatenate([self._sizes[:page], sizes, self._sizes[page + 1 :]])
-        # Rows of one time cannot be parted, so a page full of them must grow before it is tried again.
+        # A page whose rows all have one time cannot be split, so it must grow before the next attempt.
         limits = np.maximum(2 * rows, sizes + sizes // 4)
         self._limits = np.concatenate([self._limits[:page], limits, self._limits[page + 1 :]])
 
 
 class StoredTimeline(Timeline):
-    """Its pages are those of the history, which must be given every row that is added here."""
+    """A cache of the history's pages. The caller must also add every new row to the history."""
 
     def __init__(self, empty: Columns, source: Source, load: Load) -> None:
         super().__init__(empty)
         self._source, self._load = source, load
         self._stored_pages: list[Ints] = []
         self._stored_bounds = self._bound_indexes = np.empty((2, 0), np.int64)
+        """The stored pages' starts and ends, and the index of each in `_starts`."""
         self._cache: dict[Span, list[Columns]] = {}
-        """The page that was used last comes last."""
+        """The least recently used page comes first."""
         self._used: set[Span] = set()
 
     def forget(self, start: int, end: int) -> None:
@@ -240,13 +257,14 @@ class StoredTimeline(Timeline):
         self._cache = {span: page for span, page in self._cache.items() if span[1] <= start or span[0] >= end}
 
     def release(self) -> None:
-        # To know that a page has no rows takes no room, and saves reading it again.
+        # Empty pages stay: they take no memory, and would otherwise be read again.
         self._cache = {
             span: page for span, page in self._cache.items() if span in self._used or not _bytes(page)
         }
         self._used = set()
 
     def _add(self, columns: Columns) -> None:
+        """Only cached pages take the rows. Any other page gets them from the history when it is read."""
         time = columns[0]
         first, last = int(time.min()), int(time.max())
         for (start, end), parts in self._cache.items():
@@ -266,7 +284,8 @@ class StoredTimeline(Timeline):
             self._stored_bounds = pages[:2]
             self._starts = np.unique(np.append(BEGINNING, pages[:2]))
             self._bound_indexes = self._starts.searchsorted(pages[:2])
-        # The pages of several tables may overlap. Each part of a page is then given the size of the whole.
+        # After a rename, stored pages of several tables may overlap, and `_starts` cuts them at every bound.
+        # Each piece counts all rows of the stored pages that cover it, so the sizes are upper bounds.
         changes = np.zeros(len(self._starts), np.int64)
         np.add.at(changes, self._bound_indexes[0], pages[2])
         np.subtract.at(changes, self._bound_indexes[1], pages[2])
@@ -278,6 +297,7 @@ class StoredTimeline(Timeline):
     def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
         span = self._page_bounds(page)
         if span not in self._cache and slots is not None:
+            # A page that is read for only some slots is incomplete, so it is not cached.
             return self._read(span, slots)
         self._used.add(span)
         is_new = span not in self._cache
@@ -292,6 +312,7 @@ class StoredTimeline(Timeline):
         return take(columns, slice(*columns[0].searchsorted(span, "right").tolist()))
 
     def _shrink(self) -> None:
+        """Drop the least recently used pages until the cache fits, but always keep the last two."""
         sizes = {span: size for span, parts in self._cache.items() if (size := _bytes(parts))}
         excess = sum(sizes.values()) - CACHED_BYTES
         for span in list(sizes)[:-2]:
@@ -306,6 +327,8 @@ def open_timeline(empty: Columns, source: Source | None, load: Load) -> Timeline
 
 
 def take(columns: Columns, rows: Ints | slice) -> Columns:
+    """Select the same rows of every column."""
+
     def of(column: Any) -> Any:
         if isinstance(column, Quantiles):
             return column.of_points(rows)

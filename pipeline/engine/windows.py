@@ -1,13 +1,22 @@
 """Slides windows over time by merging cached sums, so that a query's cost does not grow with the window.
 
+Sums are never subtracted, so a window cannot drop its old points from a running total. Instead it is cut
+into five parts, of which three are cached. The cuts lie on the bounds of aligned spans (`core/spans.py`). A
+leaf is the shortest span used here, with about one point for each cell. A block is a few dozen leaves.
+
     start                                                          settled   end
       |edge|leaf|leaf|6 leaves|  block  |  8 blocks  |  block  |  head  |tail|
            '----- suffix -----'------------ middle ------------'
 
-Only the edge and the tail are summed for every query. The suffix is a chain of cached sums, each from its
-own start to the middle; the window's start uses them up one by one. The head grows at the other end.
-Points after `settled` may still get a nearer reading. A new fact forgets just the spans that it can
-reach, so the caches never change a result.
+- The edge is shorter than a leaf, and is summed afresh from its pairs.
+- The suffix runs to the first bound of a block. It is cached from each of its spans onwards, so as the
+  start passes a span, the next shorter suffix is usually ready.
+- The middle is whole blocks from the `SpanCache`. It changes only when an end passes a block's bound.
+- The head is the unfinished block. Each query extends the cached head by the points settled since.
+- The tail holds the points that may still get a nearer reading. It is kept out of the head so that such
+  a reading does not invalidate the head.
+
+A new fact deletes every cached sum that it can affect, so the caches never change a result.
 """
 
 from collections.abc import Sequence
@@ -28,13 +37,16 @@ from pipeline.engine.sums import Sums, merge
 Cache = dict[Span, Sums | None]
 
 _DELIVERY_TIME = 5 * SECOND
+"""Allowed for a reading to arrive. One that takes longer only costs a cached head."""
 _OLDER_HEADS = 2
 _FEW_CELLS = 1000
-"""With so few, most queries find no point changed, and a window's whole sums are worth keeping."""
+"""With fewer cells, most queries find no point changed, so a window's whole sums are worth caching."""
 
 
 @dataclass(slots=True)
 class _Window:
+    """The cached sums of one window. `middle` and `whole` hold at most one entry each."""
+
     suffixes: Cache = field(default_factory=dict)
     middle: Cache = field(default_factory=dict)
     whole: Cache = field(default_factory=dict)
@@ -46,8 +58,10 @@ class Windows:
     def __init__(self, pairer: Pairer) -> None:
         self.summation = Summation(pairer)
         self._leaf = 0
+        """The length of a leaf. It follows the density of the points."""
         self._windows: dict[int, _Window] = {}
         self._heads: Cache = {}
+        """Shared by the windows, since they all end at the same time."""
 
     def points_changed(self, times: Ints) -> None:
         self._forget(times, 0, 0)
@@ -58,12 +72,12 @@ class Windows:
         self._forget(times, rules.ahead, rules.look_back(self.summation.pairer.longest_lead))
 
     def due_cells(self, end: int, lengths: Sequence[int], slots: Bools | None) -> list[DueCells | None]:
-        """The totals of the windows of these lengths, for these slots or all."""
+        """The totals of the windows of these lengths that end at `end`, for these slots (None: all)."""
         summation = self.summation
         extent = summation.pairer.points.extent(max(end - max(lengths), BEGINNING), end)
         if extent is None:
             return [None] * len(lengths)
-        # The leaf changes reluctantly, since that wastes the caches.
+        # A new leaf length discards the windows' caches, so it is changed only when it is far from ideal.
         ideal = summation.ideal_leaf(*extent)
         if not ideal / 4 < self._leaf < ideal * 4 and nearest_length(ideal) != self._leaf:
             self._leaf, self._windows = nearest_length(ideal), {}
@@ -71,6 +85,7 @@ class Windows:
         found = []
         for length in lengths:
             window = self._windows.setdefault(length, _Window())
+            # The window is narrowed to its first and last point, so it moves only when they change.
             occupied = extent if length == max(lengths) else summation.pairer.points.extent(end - length, end)
             if occupied is None:
                 sums = None
@@ -84,15 +99,17 @@ class Windows:
         return found
 
     def _slide(self, window: _Window, start: int, settled: int, end: int) -> Sums | None:
+        """The sums of a range, merged from the five parts that the module's docstring describes."""
         summation, leaf = self.summation, self._leaf
         block = min(block_for(leaf), longest_within((settled - start) // 3))
         if block < leaf or settled - start < 3:
             return summation.sum(start, end)
+        # The edge is (start, edge], the suffix (edge, left], the middle (left, right].
         edge, left, right = ceil(start, leaf), ceil(start, block), floor(settled, block)
         if (left, right) not in window.middle:
             window.middle = {(left, right): self._middle(window, left, right, block)}
         if (right, end) not in self._heads:
-            # With its tail, a head serves the other windows, and later queries until a reading touches it.
+            # Head and tail are also cached together, for the other windows and for repeated queries.
             self._heads[right, end] = summation.sum(settled, end, self._head(right, settled))
         window.suffixes = {span: sums for span, sums in window.suffixes.items() if span[0] >= edge}
         suffix = self._suffix(window, edge, left)
@@ -100,13 +117,15 @@ class Windows:
 
     def _middle(self, window: _Window, start: int, end: int, block: int) -> Sums | None:
         spans, newest = self.summation.spans, (end - block, end)
+        # A block that has just been completed was the head until now, so most of it is already summed.
         if newest not in spans.in_memory and any(head[0] == end - block for head in self._heads):
             spans.in_memory[newest] = self._head(*newest)
-        # While only its end has moved, it just gains the new blocks.
+        # If only the end has moved, add the new blocks to the previous middle.
         known = next((span for span in window.middle if span[0] == start and span[1] < end), (start, start))
         return merge(window.middle.get(known), finish(spans.total(known[1], end, block)))
 
     def _suffix(self, window: _Window, start: int, end: int) -> Sums | None:
+        """The sums of a range: its first aligned span plus the suffix after that. Each is cached."""
         if start == end:
             return None
         if (start, end) not in window.suffixes:
@@ -115,7 +134,7 @@ class Windows:
         return window.suffixes[start, end]
 
     def _head(self, start: int, end: int) -> Sums | None:
-        """Extends the longest cached head. A few older ones stay, in case a reading comes late."""
+        """The sums of a range, found by extending the longest cached head that has the same start."""
         older = sorted((span for span in self._heads if span[0] == start and span[1] <= end), reverse=True)
         if older and older[0][1] == end:
             return self._heads[start, end]
@@ -124,19 +143,21 @@ class Windows:
             if older
             else self.summation.sum(start, end)
         )
-        # Of heads whose ages in leaves have the same number of octal digits, the oldest stays.
-        by_age = {(((end - span[1]) // self._leaf).bit_length() + 2) // 3: span for span in older}
+        # A late reading invalidates the newest heads, so a few older ones are kept to extend instead. They
+        # are spaced exponentially: the oldest of each age class, where the class is the age's logarithm.
+        by_age = {_octal_digits((end - span[1]) // self._leaf): span for span in older}
         kept = list(by_age.values())[:_OLDER_HEADS]
         self._heads = {span: sums for span, sums in self._heads.items() if span[0] != start or span in kept}
         self._heads[start, end] = head
         return head
 
     def _drop_old(self, before: int) -> None:
+        """Free the heads that no window uses, and the blocks that are too old or are cached on disk."""
         starts = {right for window in self._windows.values() for _, right in window.middle}
         self._heads = {span: sums for span, sums in self._heads.items() if span[0] in starts}
         blocks, has_history = self.summation.spans.in_memory, bool(self.summation.pairer.context.history)
         for start, end in list(blocks):
-            # The newest blocks stay although they are stored: the next facts outdate their fingerprints.
+            # The newest blocks stay in memory, because the next facts will invalidate their copies on disk.
             is_stored = (
                 has_history
                 and end - start >= SHORTEST_STORED
@@ -148,6 +169,12 @@ class Windows:
     def _forget(self, times: Ints, before: int, after: int) -> None:
         if len(times) and self._windows:
             times = np.sort(times)
-            own = (cache for one in self._windows.values() for cache in (one.suffixes, one.middle, one.whole))
-            for cache in (self._heads, self.summation.spans.in_memory, *own):
+            caches = [self._heads, self.summation.spans.in_memory]
+            for window in self._windows.values():
+                caches += [window.suffixes, window.middle, window.whole]
+            for cache in caches:
                 forget(cache, times, before, after)
+
+
+def _octal_digits(number: int) -> int:
+    return (number.bit_length() + 2) // 3
