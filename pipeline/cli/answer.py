@@ -58,7 +58,10 @@ class Request:
 
 
 class Answer:
-    """It is made in full before any of it is printed, so that a slow reader never holds the data folder."""
+    """A command's output. Call `score`, `complete` and `show`, in that order.
+
+    Nothing is printed before `show`, so a slow reader of the output never keeps the data folder open.
+    """
 
     def __init__(
         self,
@@ -130,7 +133,10 @@ class Answer:
         remarks: Sequence[str] = (),
         warnings: Sequence[str] = (),
     ) -> None:
-        """All that goes beside the scores. Without `diagnoses`, faults are sought only when asked for."""
+        """Add the comparisons, findings, deployments and page, and check the requirements.
+
+        Without `diagnoses`, sensor faults are looked for only under --alarms or --html.
+        """
         request, query, insights = self._request, self.query, Insights(engine)
         comparisons = []
         needs_verdicts = any(requirement.score == "verdict" for requirement in self._requirements)
@@ -160,6 +166,7 @@ class Answer:
             rest: dict[str, Any] = {"now": None if now == BEGINNING else format_time(now)}
             rest |= {"deployments": deployments} if query.by == "version" else {}
             rest |= insight_document(findings, request.alarms)
+            # Close the list that `_JsonWriter` opened, and go on with the rest, less its opening brace.
             self._text.write(b"]," + msgspec.json.encode(rest)[1:] + b"\n")
 
         if self._requirements:
@@ -182,7 +189,10 @@ class Answer:
             raise RequirementError("not every requirement is met")
 
     def _summaries_to_check(self, engine: Engine) -> dict[str, Table | None]:
-        """Over the whole period. A model that was named, or that has fallen silent, is checked too."""
+        """Each model's summary over the whole period, for the requirements.
+
+        A model that was named, or that has fallen silent, is included with None, so that it fails.
+        """
         query, summaries = replace(self.query, by=None), self._summaries
         if self.query.by:
             finish(query.stream(engine, lambda report: summaries.update({report.model: report.fleet})))

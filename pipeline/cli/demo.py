@@ -17,7 +17,7 @@ def demo(listen: str | None, publish_to: str | None) -> None:
     """Run the service on an embedded broker, with real readings and two forecasters."""
     if listen and publish_to is not None:
         raise click.UsageError("--publish-to serves nothing, so --listen has no effect")
-    # Nothing needs tidying yet, and an exception could be swallowed by the import that it interrupts.
+    # Exit at once: nothing needs tidying yet, and an import could swallow the exception of a normal exit.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:

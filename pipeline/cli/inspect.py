@@ -100,7 +100,7 @@ def _one_message(
         decoded = decoder.decode(topic, payload, received, with_past=True)
     else:
         raise InputError(f"no source in the settings matches {topic}; add one, or give --format")
-    # A sample from a manual is old, and that says nothing about the device.
+    # Without --received, age is not checked: a sample from a manual is old, whatever the device does.
     preview = preview_of(decoded, settings, received, received - settings.retention if arrival else BEGINNING)
     if as_json:
         click.echo(json.dumps(preview.as_json()))

@@ -29,7 +29,7 @@ def prune(config: Path | None, dry_run: bool, retention: str | None, **flags: st
 
 
 def _length(text: str) -> Duration:
-    """Taken as it is, where the setting would be raised to twice the longest window."""
+    """Parse --retention. Unlike the setting, it is not raised to twice the longest window."""
     try:
         length = Duration(text)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Signs that a column which was passed over is needed. Each stops the command, and names a flag."""
+"""Checks for signs that a file was misread. Each stops the command, and names the flag that helps."""
 
 import re
 import shlex
@@ -23,12 +23,12 @@ _UNRELATED_HEADING = re.compile(
 
 
 def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind, Source, FileLog]]) -> None:
-    """For files that have all been read."""
+    """The checks across files. Call it once all have been read."""
     seen = "\n".join(text for _, _, log in files for text in log.headings).casefold()
     variables = {kind: {x for own, _, log in files if own == kind for x in log.variables} for kind in options}
     observed = {path: log.value_headings for kind, path, log in files if kind == "reading"}
     for kind, path, log in files:
-        # A misspelt --column would leave the guess that it was meant to overrule.
+        # A misspelt --column would otherwise be ignored, and the guess it was meant to overrule be used.
         for role, name in options[kind].column.items():
             if not all(part.strip() in seen for part in name.casefold().split("+")):
                 raise InputError(f"--column {role}: no file has {name!r}")
@@ -46,7 +46,7 @@ def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind,
 
 
 def check_sensors(chunk: Chunk, good: Bools, seen: dict[tuple[object, ...], str]) -> None:
-    """One name for several rooms or addresses would mix their values. `seen` has each series' so far."""
+    """Refuse a series with two values in a column such as `room`. `seen` holds each series' first."""
     headings, roles = chunk.layout.header.headings, chunk.layout.roles
     for column in (at for at in chunk.layout.identifiers if not chunk[at].dtype.is_nested()):
         cells = [chunk[role].alias(role) for role in ("sensor", "variable") if role in roles]

@@ -63,7 +63,7 @@ def _next_line(file: IO[bytes]) -> bytes:
 
 
 def _find_header(top: Sequence[str], finder: LayoutFinder) -> _HeaderRow:
-    """The first row that names a time and a value. Failing that, the complaint about the likeliest row."""
+    """The first row that names a time and a value. If none does, raise the likeliest row's error."""
     errors: list[tuple[bool, int, int, InputError]] = []
     for number in range(min(len(top), _TOP_LINES)):
         separator = _separator(top[number : number + 4])
@@ -75,7 +75,7 @@ def _find_header(top: Sequence[str], finder: LayoutFinder) -> _HeaderRow:
         if cells and below and not cells[0]:
             # pandas leaves an index unnamed, or under two rows of headings names it in a third.
             cells[0] = "index" if _DATE.match(below[0]) else "" if any(below[1:]) else below[0]
-        # Rows without a number say more of the columns: their units, or how they were sampled.
+        # Rows without a number belong to the headings: they give units, or how values were sampled.
         while below and not any(map(_HAS_NUMBER.search, below)) and rows.line_num < 5:
             if any(map(unit_named, units := [cell.strip("()[] ") for cell in below])):
                 cells = [f"{x} ({y})" if y else x for x, y in zip_longest(cells, units, fillvalue="")]
@@ -100,7 +100,7 @@ def _find_header(top: Sequence[str], finder: LayoutFinder) -> _HeaderRow:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    """The one that parts the first line as it does those below. Commas also occur in headings and numbers."""
+    """The one that splits the first line and those below alike. Commas lose ties, as numbers use them."""
     unquoted = [re.sub('"[^"]*"', "", line) for line in lines]
 
     def rank(separator: str) -> tuple[bool, int, bool, int]:
@@ -116,7 +116,7 @@ def _is_data(cell: str) -> bool:
 
 
 def _two_row_headings(above: Sequence[str], cells: Sequence[str]) -> list[str]:
-    """Headings that take two rows. The upper may be merged cells, as a room's name over its variables."""
+    """Join two rows of headings. The upper may have merged cells, such as a room over its variables."""
     if len(above) != len(cells) or sum(map(bool, above)) < 2:
         return []
     groups = pl.Series(above).replace("", None).forward_fill().fill_null("")
@@ -138,7 +138,7 @@ def _preamble(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _whole_rows(file: IO[bytes], start: int) -> bytes:
-    """A chunk up to the end of a row, which a quoted cell may put some lines further."""
+    """About CHUNK_BYTES, up to the end of a row. A quoted cell may make a row span several lines."""
     file.seek(start + CHUNK_BYTES)
     size = CHUNK_BYTES + len(_next_line(file))
     file.seek(start)
@@ -151,7 +151,7 @@ def _whole_rows(file: IO[bytes], start: int) -> bytes:
 
 
 def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
-    """The cells, the line of each row, and the line that follows."""
+    """The cells, the line number of each row, and the number of the line after the block."""
     width, last = len(header.layout.header.headings), header.layout.used[-1]
     # One column more, to catch the rows that overflow.
     schema = {str(column): pl.String for column in range(width + 1)}
@@ -161,7 +161,7 @@ def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[
         raise _stray_quote(block, first) from None
     count = _count(block, "\n") - block.endswith(b"\n")
     lines = np.arange(first, first + len(cells))
-    # polars pads a short row and tells no line numbers, so where either matters the rows are measured.
+    # polars pads short rows and gives no line numbers, so if either matters, `csv` reads the block too.
     is_padded = cells[str(last)].has_nulls() and _count(block, header.separator) != count * (width - 1)
     if is_padded or count != len(cells) or cells[str(width)].str.len_bytes().sum():
         lines, sizes = _measure(block, header, first)
@@ -176,7 +176,7 @@ def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[
 
 
 def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _HeaderRow) -> None:
-    """Of exports joined end to end, a later one may have its columns in another order or unit."""
+    """In exports that were concatenated, a later one may have its columns in another order or unit."""
     written, time = dict(enumerate(header.written)), header.layout.roles.get("time", [-1])[-1]
     if not (heading := written.get(time)) or not len(rows := (cells[str(time)] == heading).arg_true()):
         return
@@ -193,7 +193,7 @@ def _count(block: bytes, letter: str) -> int:
 
 
 def _stray_quote(block: bytes, first: int) -> InputError:
-    """Decoding raises first, if the encoding is what polars objected to."""
+    """The error for a stray quote. If the real fault is the encoding, `decode` raises that instead."""
     lines = enumerate(block.decode().split("\n"), first - 1)
     odd = next((number for number, line in lines if line.count('"') % 2), None)
     place = f"in line {odd}" if odd else f"after line {first - 1}"

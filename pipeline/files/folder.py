@@ -1,4 +1,4 @@
-"""Opens the data folder to be scored, and tells on standard error what cannot be."""
+"""Opens the data folder for scoring, and warns of stored variables that the settings lack."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from pipeline.settings import Settings
 
 @contextmanager
 def open_folder(settings: Settings) -> Iterator[tuple[Engine, int]]:
-    """An engine on a snapshot of the history, and the present."""
+    """An engine on a snapshot of the history, and the current time by the settings' clock."""
     with open_history(settings, tell) as loader:
         for misfit in loader.misfits:
             tell(f"the stored {misfit} is not scored; use settings that have this variable")

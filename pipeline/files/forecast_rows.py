@@ -1,4 +1,4 @@
-"""What can be said of a forecast's row only once all the others are known."""
+"""The steps that need all rows of forecasts: averaging an ensemble, and judging empty cells."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from pipeline.core.facts import NO_VALUE
 
 
 def mean_of_members(members: Forecasts, lines: Ints) -> tuple[Forecasts, Ints]:
-    """One value for each point of an ensemble, and its line. A broken member breaks the mean."""
+    """The ensemble's mean at each point, and its line. It is not finite if any member is not."""
     run = members.run_of_point()
     keys = members.valid, members.issued[run], members.sensor.codes[run], members.model.codes[run]
     order = np.lexsort(keys)
@@ -26,7 +26,7 @@ def mean_of_members(members: Forecasts, lines: Ints) -> tuple[Forecasts, Ints]:
 
 
 class Blanks:
-    """pandas saves NaN as an empty cell. So one is due, if its model sends that variable for that sensor."""
+    """pandas saves NaN as an empty cell, so one counts as NaN if its series has that variable elsewhere."""
 
     def __init__(self) -> None:
         self._held: list[Forecasts] = []
@@ -52,7 +52,7 @@ class Blanks:
 
 
 def _series(batch: Forecasts) -> tuple[list[tuple[str, str]], Ints]:
-    """The distinct pairs of model and sensor, and each run's place among them."""
+    """The distinct pairs of model and sensor, and each run's index among them."""
     combined = batch.model.codes * len(batch.sensor.texts) + batch.sensor.codes
     _, first, of_run = np.unique(combined, return_index=True, return_inverse=True)
     return list(zip(batch.model[first].tolist(), batch.sensor[first].tolist(), strict=True)), of_run

@@ -1,7 +1,7 @@
 """JSON Lines, and JSON lists of objects, as tables.
 
 An object is a row, and a nested key is a column called `outer.inner`. An object with lists of values, such
-as a forecast message, is a row for each place in them.
+as a forecast message, is a row for each position in them.
 """
 
 import json
@@ -60,7 +60,7 @@ def read_json(file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Iterator[C
 
 
 def _in_chunks(items: Items, finder: LayoutFinder, log: FileLog) -> Iterator[tuple[list[int], list[Row]]]:
-    """Two lists and not one of pairs, which the garbage collector would go through again and again."""
+    """Lines and rows in two lists. A list of tuples would keep the garbage collector busy."""
     lines, rows = list[int](), list[Row]()
     for line, item in items:
         if type(item) is dict and "step" not in item and _NESTED.isdisjoint(map(type, item.values())):
@@ -91,7 +91,7 @@ def _lines(text: Iterator[str], log: FileLog) -> Items:
 
 
 def _items(text: str) -> Items:
-    """One by one, so that each has its line and a long list is never held as objects."""
+    """Decode items one by one, to know each one's line and to keep a long list out of memory."""
     decode, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
     while (gap := _BETWEEN_ITEMS.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()

@@ -27,7 +27,7 @@ _SUFFIX = re.compile(
 _LEGEND_UNIT = re.compile(r"(?i)(0[.,]0*1|1/10+)? ?(?:[a-z]+ )?(celsius|fahrenheit|kelvin|%|\b[CFK](?=\)))")
 _OUTSIDE = re.compile(r"(?i)out(?:side|door)?")
 _CHANNEL = re.compile(r"(?i)(?:ch|chan|channel)\W*\d+|in(?:side|door)?|out(?:side|door)?|")
-"""What a logger calls one of its inputs. It is the name of no place."""
+"""A logger's name for one of its inputs, as opposed to the name of a place."""
 
 
 class Suffix(NamedTuple):
@@ -42,11 +42,11 @@ class Label(NamedTuple):
     text: str
     variable: str
     sensor: str = ""
-    """What the label says besides; empty if nothing."""
+    """The rest of the label, such as a room; empty if there is none."""
     unit: str | None = None
     suffix: Suffix = Suffix()
     rank: int = 0
-    """1 if --column named a word in it, 2 if all of it; -1 if only a unit tells the variable."""
+    """Higher wins: 2 if --column named it, 1 if a word in it, -1 if only a unit shows the variable."""
     is_average: bool = False
 
     def __str__(self) -> str:
@@ -92,7 +92,7 @@ class LabelReader:
         return Label(text, found.variable, found.place, found.unit, suffix, rank, found.is_average)
 
     def choose(self, labels: Sequence[Label], *, has_sensor: bool, are_rows: bool = False) -> list[Label]:
-        """Those that are to be read, each with its sensor's name unless a column gives that."""
+        """The labels to read, each with its sensor's name unless a column gives that."""
         best = {label.variable: label.rank for label in sorted(labels, key=lambda label: label.rank)}
         labels = [label for label in labels if label.rank == best[label.variable]]
         is_one = has_sensor or self._is_one_sensor(labels)
@@ -107,7 +107,7 @@ class LabelReader:
         return chosen
 
     def _is_one_sensor(self, labels: Sequence[Label]) -> bool:
-        """--sensor holds, unless it picks one of the places, or may be meant for another file of the kind."""
+        """Whether the labels are of one sensor. Not if --sensor picks a place, or may be for another file."""
         options, places = self._options, {label.sensor for label in labels}
         are_channels = all(map(_CHANNEL.fullmatch, places))
         if not options.sensor:
@@ -120,7 +120,7 @@ class LabelReader:
         """The plainest of labels for one series. In a long table, each sensor may have its own spelling."""
 
         def distance(label: Label) -> tuple[bool, ...]:
-            # Of a weather station's inside and outside, the inside is its console.
+            # Prefer a weather station's outside reading: the inside one is only its console's.
             is_outside = not has_sensor and bool(_OUTSIDE.fullmatch(label.sensor))
             place = bool(label.sensor), not is_outside, label.is_average
             is_exact = not label.unit and squash(label.text) == squash(label.variable)
@@ -129,7 +129,7 @@ class LabelReader:
 
         first, *others = sorted(candidates, key=distance)
         tied = [label for label in others if distance(label) == distance(first)]
-        # Nothing chooses between two places, or between two equal columns.
+        # Two different places, or two equally good columns, are for the user to choose between.
         named = [x for x in others if first.sensor not in ("", x.sensor) and not _CHANNEL.fullmatch(x.sensor)]
         equals = [x for x in tied if x.sensor != first.sensor or not (has_sensor and are_rows)]
         if first.rank < 2 and (unsettled := named + equals):
@@ -148,7 +148,7 @@ class RowLabels:
         self.passed_over: list[str] = []
 
     def read(self, names: dict[str, Names], size: int) -> dict[Label, Bools]:
-        """The rows of each variable and unit. Also puts the sensors that the labels name among `names`."""
+        """A mask of rows for each variable and unit. Adds to `names` the sensors that the labels name."""
         variable, are_sensors = self._variable or "", "variable" not in names and "sensor" in names
         if not (variable or are_sensors or "variable" in names):
             raise InputError("it does not name its variable; give --variable, such as temperature")
@@ -178,7 +178,7 @@ class RowLabels:
 
 
 def describe(labels: Sequence[Label], passed_over: Sequence[str], log: FileLog) -> None:
-    """Tell the user whatever was not plain."""
+    """Note in the log how labels were read, where that is not obvious, and which were passed over."""
     log.variables.update(label.variable for label in labels)
     read = [str(label) for label in labels if label.text != label.variable and not label.suffix.level]
     notes = {"read": listing(read, 2, str), "passed over": listing(passed_over)}

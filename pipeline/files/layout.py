@@ -25,7 +25,7 @@ from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, f
 CHUNK_ROWS = 1 << 18
 CHUNK_BYTES = 12_000_000
 _BLANKS_MEAN_NO_VALUE = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
-"""`export` tells no value from NaN, and Open-Meteo leaves cells empty beyond a model's range."""
+"""Headings of files whose empty cells mean no value and not NaN: those of `export` and Open-Meteo."""
 _UNIT_OF = re.compile(r"(.+?)(?:units?|unitcode|scale|uom)")
 _DAY = r"(\d{8}|\d+([./-])\d+\2\d+)$"
 _HOUR = r"([01]?\d|2[0-4])(:\d\d|00$|$)"
@@ -69,7 +69,7 @@ class TableLayout:
 
     @property
     def is_history(self) -> bool:
-        """Home Assistant's, which has a row only where a value changed."""
+        """Whether it is Home Assistant's history, which has a row only where a value changed."""
         return "entity_id" in self.header.headings
 
     def heading(self, role: str) -> str:
@@ -78,7 +78,7 @@ class TableLayout:
 
 @dataclass(frozen=True)
 class Chunk:
-    """A stretch of a table: what every file format is turned into."""
+    """Some consecutive rows of a table. Every file format is read into these."""
 
     layout: TableLayout
     cells: pl.DataFrame
@@ -86,7 +86,7 @@ class Chunk:
     lines: Ints
     """Where each row begins in the file."""
     separator: str = ""
-    """Of CSV, where a name may be padded with spaces or guarded from spreadsheets."""
+    """Set only for CSV, whose names may be padded with spaces or escaped by `guard`."""
 
     def __getitem__(self, column: int | str) -> pl.Series:
         """The cells of a column, or of a role."""
@@ -111,7 +111,7 @@ class LayoutFinder:
         header, keys = header._replace(headings=headings), list(map(key_of, headings))
         roles = find_roles(header, keys, options.kind, options.column)
         among = f"among {listing(list(filter(None, headings)), 8) or 'its headings'}"
-        # The flags are aimed, because the other side may use the same heading for something else.
+        # The advice names this kind of file, since the other may use the same heading for something else.
         column = f"--column {options.kind}s:"
         if len(headings) == 1:
             raise NoHeaderError("it has only one column; separate its cells by commas, semicolons or tabs")
@@ -141,9 +141,9 @@ class LayoutFinder:
         return replace(layout, identifiers=identifiers)
 
     def _values(self, header: Header, keys: Sequence[str], roles: Roles) -> list[ValueColumn]:
-        """Takes from `roles` those that turn out to be values, or to be needless."""
+        """The columns of values. Removes from `roles` those that turn out to be values or not needed."""
         options, headings = self.options, header.headings
-        # A variable of the settings may be called what a role is.
+        # A variable in the settings may have the same name as a role, and then it wins.
         taken = {at for x in roles.values() for at in x if headings[at] not in options.settings.variables}
         free = {at: heading for at, heading in enumerate(headings) if at not in taken}
         # A heading such as 0.1 or member01 is a quantile or a member of the table's one series.

@@ -28,7 +28,7 @@ Files = Sequence[Source]
 
 
 def load_files(engine: Engine, readings: Files, forecasts: Files, flags: Flags) -> list[str]:
-    """Returns the remarks that it told. Afterwards the engine has at least one reading and one forecast."""
+    """Returns the notes that it printed. Afterwards the engine has at least one reading and forecast."""
     taken, logs = feed(adding_to(engine), engine.settings, readings, forecasts, flags)
     for sensor in {x for _, _, log in logs for x in log.held_sensors if engine.settings.pairing == Pairing()}:
         engine.set_pairing(sensor, PRESETS["reading"]["home-assistant"].pairing)
@@ -74,7 +74,7 @@ def feed(
         for remark in log.remarks():
             tell(f"{path}: {remark}")
     check_files(options, logs)
-    # Last, so that a value in another row stands.
+    # Empty cells go last, so that a real value for the same point in another row wins.
     taken["forecast"] += sum(int(add(facts).accepted().sum()) for facts in blanks.due())
     return taken, logs
 
@@ -84,7 +84,7 @@ def _batches(path: Source, options: ReadOptions, log: FileLog) -> Iterator[Batch
         with (
             open_table(path, options.encoding) as table,
             progress(f"Reading {path.name}") as show,
-            # polars and numpy let go of the interpreter, so parsing and filing overlap.
+            # polars and numpy release the GIL, so the next chunk is parsed while the engine adds this one.
             closing(produce_in_thread(iter(Reader(table, path.stem, options, log)))) as batches,
         ):
             for batch in batches:
@@ -95,7 +95,7 @@ def _batches(path: Source, options: ReadOptions, log: FileLog) -> Iterator[Batch
 
 
 def _taken(facts: Readings | Forecasts, lines: Ints, receipt: Receipt[Any], log: FileLog) -> int:
-    """The number of values. Those that were dropped go in the log."""
+    """The number of values that were accepted. Those that were dropped go in the log."""
     for reason, counts in receipt.dropped.items():
         rows = np.flatnonzero(counts)
         if isinstance(facts, Forecasts):

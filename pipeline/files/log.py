@@ -19,7 +19,7 @@ _REMEDIES = dict.fromkeys((*_WHOLE_ROWS, Reason.NOT_A_NUMBER), "") | {
     Reason.OUT_OF_RANGE: "check the sensor and --unit, or widen the variable's range",
     Reason.EXPIRED: "raise `retention` to keep them",
 }
-"""Where a reason's own remedy is for messages."""
+"""These replace the remedies that apply only to MQTT messages."""
 
 
 class FileLog:
@@ -28,20 +28,20 @@ class FileLog:
         self.notes: dict[str, str] = {}
         """By subject, so that a later chunk of the file can revise one."""
         self.headings: set[str] = set()
-        """Also the labels of a long table."""
+        """The headings that were seen, and the labels of a long table."""
         self.variables: set[str] = set()
-        """Those that have a column or a label."""
+        """The variables that have a column or a label."""
         self.unread: list[str] = []
         """The headings and labels of numbers that were passed over."""
         self.held_sensors: set[str] = set()
-        """Those whose value holds until their next row."""
+        """The sensors whose value holds until their next row."""
         self.value_headings: set[str] = set()
-        """Of the columns that were read whole as values."""
+        """The headings of the columns that were read whole as values."""
         self._counts = Counter[Reason]()
         self._examples = defaultdict[Reason, dict[int, str]](dict)  # by line
 
     def drop(self, reason: Reason, lines: Ints, detail: Detail = "", count: int = 0) -> None:
-        """`detail` is asked about a few places in `lines`. Each is one loss, unless there is a `count`."""
+        """Count a loss for each line, or `count` in all. A callable `detail` gets an index in `lines`."""
         if len(lines):
             self._counts[reason] += count or len(lines)
             first = np.argsort(lines)[:_EXAMPLES].tolist()

@@ -10,7 +10,7 @@ _NUMBER_AND_UNIT = (
     r"^(?<number>[+-]?(?:[\d.,' ]*\d\.?(?:[eE][+-]?\d+)?|(?i:nan|infinity|inf)))\s*(?<unit>\D*)$"
 )
 EITHER = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
-"""A thousand and more, or a little over one."""
+"""A number such as 1,234 or 1.234, whose mark may be decimal or may separate thousands."""
 _CODED = r"^[+-]?0\d{2,},"
 """A field of fixed width with a code after it, as in NOAA's +0150,1."""
 _GROUPED_POINT = r"^[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?$"
@@ -18,7 +18,7 @@ _GROUPED_COMMA = r"^[+-]?[1-9]\d{0,2}([.' ]\d{3})+(,\d+)?$"
 
 
 def decimal_mark(cells: pl.Series) -> str | None:
-    """The mark that most of the cells that can tell have.
+    """The decimal mark of most cells, not counting the ambiguous ones.
 
     >>> [decimal_mark(pl.Series(cells)) for cells in (["1.234", "0,5"], ["1,234.5"], ["1,234", "7"])]
     ['comma', 'point', None]
@@ -30,7 +30,7 @@ def decimal_mark(cells: pl.Series) -> str | None:
 def parse_numbers(cells: pl.Series, mark: str | None) -> tuple[Floats, Bools, pl.Series | None]:
     """The values, which cells are neither empty nor a number, and what follows each number if anything does.
 
-    An empty cell is NaN, and one that says NaN is infinity. With no mark, 1,234 is a little over one.
+    An empty cell is NaN, and one that says NaN is infinity. Without a `mark`, 1,234 is read as 1.234.
 
     >>> parse_numbers(pl.Series(["21,5", " 3 °C", None, "nan", "unavailable", "1.234,5"]), None)[0].tolist()
     [21.5, 3.0, nan, inf, -inf, 1234.5]

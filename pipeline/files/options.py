@@ -1,4 +1,4 @@
-"""What the user tells of files that cannot tell it themselves."""
+"""The flags that say how to read files, for what the files do not state themselves."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,7 @@ class ReadOptions:
     alone: bool = True
     """Whether there is just one file of this kind."""
     aimed: frozenset[str] = frozenset()
-    """The flags that were given for this kind only."""
+    """The flags that were given for this kind only, with the prefix `readings:` or `forecasts:`."""
     sensor: str | None = None
     model: str | None = None
     variable: str | None = None

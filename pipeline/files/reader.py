@@ -70,7 +70,7 @@ class Reader:
         return self._table.chunks(self._finder, FileLog())
 
     def _chunks(self) -> Iterator[Chunk]:
-        """None is empty, and none ends in the hour that the clocks repeat."""
+        """No chunk is empty, and none ends within the hour that repeats when the clocks go back."""
         chunks = (chunk for chunk in self._table.chunks(self._finder, self._log) if len(chunk.lines))
         for chunk in chunks:
             while self._time_reader.ends_in_repeated_hour(chunk) and (more := next(chunks, None)):
@@ -130,7 +130,7 @@ class Reader:
 
     @cached_property
     def _new_name(self) -> str | None:
-        """--sensor, if the file's column of sensors has just one. For forecasts, the flag must be aimed."""
+        """--sensor, if the file's sensor column has just one name. Forecasts need `forecasts:NAME`."""
         options, found = self._options, set[str]()
         holds = options.sensor and options.alone and (options.kind == "reading" or "sensor" in options.aimed)
         for chunk in self._reread() if holds else ():
@@ -142,7 +142,7 @@ class Reader:
 
 
 def _filled(chunk: Chunk) -> Bools:
-    """The rows that have a value, or should. The others say nothing, whatever else is wrong with them."""
+    """A mask of the rows that have a value, or whose empty cells are due. Others are skipped silently."""
     filled = pl.any_horizontal(pl.col(str(column.column)).is_not_null() for column in chunk.layout.values)
     stamps = [str(at) for role in ("issued", "time") for at in chunk.layout.roles.get(role, ())]
     if stamps and chunk.layout.blanks_are_due:

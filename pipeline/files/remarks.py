@@ -1,4 +1,4 @@
-"""Tells where readings and forecasts that were meant to meet have not."""
+"""Warnings about forecasts that found no readings, and advice that names the flags for files."""
 
 import re
 import shlex
@@ -27,7 +27,7 @@ _CAUSES = "the sensors' names, the period or --window, --timezone, the variables
 
 
 def for_files(engine: Engine, diagnosis: Diagnosis) -> Diagnosis:
-    """The same diagnosis with advice for files, which names a flag where one mends it and harms nothing."""
+    """The same diagnosis with advice for files. It names a flag only if that affects no sound data."""
     values = {key: shlex.quote(x) if key in ("old", "new") else x for key, x in diagnosis.remedy.items()}
     is_whole_side = diagnosis.sensors == len(engine.sensors) and (
         not diagnosis.model or len(engine.models) == 1
@@ -55,7 +55,7 @@ class PairCounts:
 
 
 def remark_on(engine: Engine, counts: PairCounts, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
-    """What the diagnoses explain is left to them."""
+    """The warnings. Unpaired sensors that a diagnosis already explains are not mentioned again."""
     if (champion := engine.settings.champion) and champion not in engine.models:
         models = listing(engine.models)
         yield f"nothing is compared: the champion is {champion!r}, and the models are {models}"

@@ -1,4 +1,4 @@
-"""The columns that say when, where and whose a value is. Case, accents and punctuation do not matter."""
+"""Finds the columns that give a value's time, sensor, model and so on. Case and accents are ignored."""
 
 import re
 import unicodedata
@@ -47,7 +47,7 @@ VALUE_OF_KIND = {
     "reading": "observed|observation|actual|measured|truth|ytrue",
     "forecast": "forecast|predictions?|predicted|yhat|ypred|mean",
 }
-"""These beat the other headings of a value in a file of their own kind, and are no value in the other."""
+"""Headings of a value. They beat those in ROLES in their own kind of file, and do not count in the other."""
 INDEXES = ("index", "indexlevel0", "unnamed0")
 """What pandas calls an index that has no name."""
 _ANY = re.compile("|".join([*ROLES.values(), *VALUE_OF_KIND.values(), *INDEXES, _EVENT, "zone|offset|id"]))
@@ -135,7 +135,7 @@ def find_roles(header: Header, keys: Sequence[str], kind: Kind, given: Mapping[s
 
 
 def _join_time(roles: Roles, header: Header) -> Roles:
-    """Makes one role of the parts of a time. Those that the others make needless are left out."""
+    """Join the columns of a time's parts into the role `time`, leaving out those that are redundant."""
     parts = {role: roles.pop(role, []) for role in _TIME_PARTS}
     clock = [cell for at in parts["time"] for cell in header.samples[at]]
     day = parts["date"] or parts["year"] + parts["month"] + parts["day"]

@@ -38,15 +38,15 @@ class TimeReader:
         """By role: how many more times the rows went forward than back."""
 
     def read(self, chunk: Chunk, good: Bools, series: Sequence[Ints]) -> tuple[Ints, Ints, Ints]:
-        """The time, the time of issue and the step. Clears `good` where one is bad.
+        """Each row's time, time of issue and step. Sets `good` to False where one cannot be read.
 
-        `series` tells which rows belong together.
+        `series` holds the codes of the rows' names, which tell the rows of one series.
         """
         roles, step = chunk.layout.roles, self._steps(chunk)
         lead = self._leads(chunk, step)
         has_issue = "issued" in roles or bool(self._options.issued and self._options.kind == "forecast")
         issued = self._column(chunk, "issued", good, series) if has_issue else None
-        # A row that has no time is valid a lead after its issue.
+        # A row that has no time is valid at its issue time plus its lead.
         by_lead = chunk["time"].is_null().to_numpy() if "time" in roles else np.ones_like(good)
         by_lead = by_lead & has_issue & (lead > 0 if "time" in roles else True)
         lacks_lead = (lead < 0) & (by_lead | (not has_issue)) & ("horizon" in roles)
@@ -63,7 +63,7 @@ class TimeReader:
         return time, issued, step
 
     def ends_in_repeated_hour(self, chunk: Chunk) -> bool:
-        """If so, the next chunk is needed to tell the two passes of that hour apart."""
+        """When clocks go back, an hour passes twice. Telling its passes apart needs all its rows at once."""
         for role in chunk.layout.roles.keys() & ("issued", "time"):
             last = Stamps(self._cells(chunk, role).tail(1), self._date_order, self._options.time_format)
             if last.local.any() and np.not_equal(*to_utc(last.time, self._zone(chunk, role))[:2]).any():
@@ -74,7 +74,7 @@ class TimeReader:
         self, chunk: Chunk, role: str, good: Bools, series: Sequence[Ints], issued: Ints | None = None
     ) -> Ints:
         cells, repeats = self._cells(chunk, role), np.array(1)
-        if cells.dtype == pl.String and cells.head(100).n_unique() < 50:  # as times of issue, mostly
+        if cells.dtype == pl.String and cells.head(100).n_unique() < 50:  # parse each repeat only once
             runs = cells.rechunk().rle().struct.unnest()
             cells, repeats = runs["value"], runs["len"].to_numpy()
         stamps = Stamps(cells, self._date_order, self._options.time_format)
@@ -91,7 +91,7 @@ class TimeReader:
             rising = self._direction[role] >= 0
             second[twice], turns[twice] = passes(time[twice], keys, rising=rising, may_stay=role == "issued")
             if issued is not None:
-                # A forecast that meets the hour once is in its first pass, unless that was over at its issue.
+                # If a forecast has the hour only once, take the first pass, unless it was issued after that.
                 second, turns = np.where(turns == 0, first <= issued, second), np.maximum(turns, 1)
             self._drop(chunk, good, turns != 1, role, f"happened twice in {zone}, and no order tells which")
             first = np.where(second, last, first)
@@ -118,7 +118,7 @@ class TimeReader:
         return cells.replace_strict(lengths, return_dtype=pl.Int64).to_numpy()
 
     def _leads(self, chunk: Chunk, step: Ints) -> Ints:
-        """Negative where there is none. A horizon counts steps, or the unit that its heading names."""
+        """Each row's lead, negative if it has none. A horizon counts steps, or the unit in its heading."""
         if self._options.lead or "horizon" not in chunk.layout.roles:
             return np.full(len(step), self._options.lead or -1)
         heading = chunk.layout.heading("horizon").lower()
@@ -177,7 +177,7 @@ class TimeReader:
 
 
 def _is_no_step(cells: pl.Series, step: Ints, lead: Ints) -> bool:
-    """Other programs have a column `step` too, for a point's number or its lead."""
+    """Whether the column `step` holds a point's number or its lead, as other programs write it."""
     rows = (step > 0) & (lead > 0)
     step, lead = step[rows], lead[rows]
     if not rows.any() or isinstance(cells.dtype, pl.Duration):

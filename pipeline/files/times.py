@@ -42,19 +42,19 @@ _RESPELLINGS = {
 _COMPACT_HOUR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d(\.0)?$")
 """As long as a Unix time, so it counts only where most of a column is like it."""
 _MOST_FORMATS = 200
-_YEAR_100 = -59_011_459_200_000  # earlier times are none: %Y also takes a year of two digits
+_YEAR_100 = -59_011_459_200_000  # earlier times are refused, since %Y also accepts a two-digit year
 _SERIALS = (30_000, 60_000)  # 1982 to 2064 in a spreadsheet's count of days
 _SERIAL_OF_1970 = 25_569
 
 
 class Stamps:
-    """The times of a column. Each way of reading gets the cells that the ways before it could not read."""
+    """Parses a column of times. It tries one format after another on the cells that are still unread."""
 
     def __init__(self, cells: pl.Series, date_order: Callable[[], str], spelling: str | None = None) -> None:
         """`date_order` is called only if a date needs it. `spelling` is the user's format."""
         self.time, self.known = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
         self.local = np.zeros(len(cells), bool)
-        """Where `time` is what a clock on the wall showed, and has yet to be put in a zone."""
+        """Where `time` is a local time, which has yet to be converted to UTC."""
         self._rows, self._cells = np.arange(len(cells)), cells
         if isinstance(cells.dtype, pl.Datetime | pl.Date):
             self._record(cells.dt.epoch("ms"), local=not getattr(cells.dtype, "time_zone", None))
@@ -91,7 +91,7 @@ class Stamps:
             self._record(times + (days * DAY - (offset or 0)), local=offset is None)
 
     def _read_numbers(self, cells: pl.Series) -> None:
-        # Not a date without marks, nor 1.74E+12, which is what a spreadsheet leaves of a Unix time.
+        # Skip dates such as 20260115, and Unix times that a spreadsheet has rounded to 1.74E+12.
         cells = cells.set(cells.str.contains(r"^(19|20)\d{6}(\d{4}|\d{6})?$|^\d(\.\d{1,8})?[eE]"), None)
         numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         is_serial = numbers.is_between(*_SERIALS)

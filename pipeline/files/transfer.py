@@ -1,4 +1,4 @@
-"""Files into the data folder, and the data folder into files."""
+"""The `import` and `export` commands: from files to the data folder, and back."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -99,7 +99,7 @@ def export_table(
     start: int = BEGINNING,
     end: int = END,
 ) -> int:
-    """Write the `pairs`, `readings` or `forecasts` with start < time <= end, and tell the number of rows."""
+    """Write the `pairs`, `readings` or `forecasts` with start < time <= end, and return the row count."""
     empty = {
         "pairs": EMPTY_PAIRS,
         "readings": readings_frame(Readings.of([], settings.variables), settings),

@@ -33,7 +33,7 @@ class ValueReader:
     def read(
         self, chunk: Chunk, columns: list[ValueColumn], rows_of: dict[Label, Bools], good: Bools
     ) -> tuple[Floats, tuple[float, ...]]:
-        """The values, shaped as a forecast's, and their quantiles' levels. `rows_of` is a long table's."""
+        """Values shaped (1 + levels, variables, rows), and the levels. `rows_of` is for a long table."""
         variables = list(self._options.settings.variables)
         levels = tuple(sorted({column.suffix.level for column in columns if column.suffix.level}))
         values = np.full((1 + len(levels), len(variables), len(good)), np.nan)
@@ -54,7 +54,7 @@ class ValueReader:
         if column.unit_column is not None:
             stated = chunk.text(column.unit_column)[rows].replace("", None)
             stated = stated.replace(_SCALE_OF_SYSTEM) if self._fits("kelvin", label.variable) else stated
-            # One `unit` column beside several variables speaks of those that it fits.
+            # A `unit` column beside several variables applies only to those that its units fit.
             if column.label is None or self._fitting(stated, label):
                 units = stated if units is None else units.fill_null(stated)
         if units is not None:
@@ -90,7 +90,7 @@ class ValueReader:
         return converted
 
     def _check_unit(self, chunk: Chunk, values: Floats, variable: str, wanted: str) -> None:
-        """For values of no stated unit. Home Assistant exports its owner's unit, and does not say which."""
+        """Refuse values with no stated unit that seem to be in another, as Home Assistant's may be."""
         header, flag = chunk.layout.header, f"--unit {self._options.kind}s:{variable}"
         for line in filter(_FOREIGN_UNIT.search, header.preamble if self._fits("kelvin", variable) else ()):
             raise InputError(f"{quoted(line.strip())} tells of a unit; give --unit {variable}=UNIT")
@@ -104,14 +104,14 @@ class ValueReader:
         self._checked.add(variable)
 
     def _decimal_mark(self, chunk: Chunk, cells: pl.Series, label: Label, lines: Ints) -> str | None:
-        """Only a variable that can reach a thousand needs one: a temperature of 21,375 is plain."""
+        """Only a variable that can reach a thousand needs one: a temperature of 21,375 is unambiguous."""
         bounds = self._options.settings.variables[label.variable].range
         if self._options.decimal or (bounds and max(map(abs, bounds)) < 1000) or cells.dtype != pl.String:
             return self._options.decimal
         if self._mark is None:
             sample = [chunk[column.column].head(2000).cast(pl.String) for column in chunk.layout.values]
             self._mark = decimal_mark(pl.concat(sample))
-        # Between separators that leave the comma free, 1.234 is as unclear as 1,234.
+        # Such separators suggest a locale with decimal commas, so 1.234 is as ambiguous as 1,234.
         marks = "[.,]" if chunk.separator in (";", "\t") else ","
         for row in () if self._mark else (cells.str.contains(EITHER) & cells.str.contains(marks)).arg_true():
             remedy = "give --decimal point or --decimal comma, whichever marks fractions in this file"

@@ -42,7 +42,7 @@ def zone_in(text: str) -> Zone | None:
 
 
 def agreed_zone(statements: Mapping[str, Zone | None], remedy: str) -> Zone:
-    """A fixed offset agrees with a zone that has it in winter or summer, and beats it."""
+    """The zone that all statements agree on. A fixed offset wins over a zone that has it in some season."""
     stated = {text: zone for text, zone in statements.items() if zone is not None}
     seasons = wall_time() // DAY * DAY + HOUR * 12 + np.arange(4) * 91 * DAY
     offsets = {text: set(seasons - to_utc(seasons, zone)[0]) for text, zone in stated.items()}
@@ -65,8 +65,8 @@ def to_utc(local: Ints, zone: Zone) -> tuple[Ints, Ints, Bools]:
 def passes(local: Ints, series: Sequence[Ints], *, rising: bool, may_stay: bool) -> tuple[Bools, Ints]:
     """For rows in a repeated hour: which are in its second pass, and how often their series' clock went back.
 
-    Only a series whose clock went back just once tells its passes apart. With `may_stay`, the same time
-    twice running is no step back.
+    The passes can be told apart only if the clock went back exactly once. `rising` says that the rows are
+    oldest first. With `may_stay`, two consecutive rows with the same time do not count as going back.
 
     >>> second, turns = passes(np.array([0, 30, 0, 30]), [], rising=True, may_stay=False)
     >>> second.tolist(), turns.tolist()

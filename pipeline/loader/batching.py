@@ -13,7 +13,7 @@ from pipeline.store import Delivery, Entry
 
 
 def batches_of(entries: Sequence[Entry], units: Units) -> Iterator[tuple[Readings | Forecasts, Ints]]:
-    """Each batch with the number of the entry behind each of its rows."""
+    """Each batch, with the index of the entry that each of its rows came from."""
     facts = [fact for entry in entries for fact in entry.facts]
     origins = np.arange(len(entries)).repeat([len(entry.facts) for entry in entries])
     readings = [fact for fact in facts if type(fact) is Reading]
@@ -26,7 +26,8 @@ def batches_of(entries: Sequence[Entry], units: Units) -> Iterator[tuple[Reading
 
 
 def clock_offsets_of(deliveries: Sequence[Delivery]) -> Readings:
-    """One a minute is kept of each sensor's."""
+    """Times are cut to the minute, so the engine keeps one offset a minute and drops the rest as repeats."""
     rows = [(*note, delivery.arrived) for delivery in deliveries for note in delivery.clock_offsets]
+    sensors = Names.of([sensor for sensor, _, _ in rows])
     minutes = np.array([arrived - arrived % MINUTE for _, _, arrived in rows], np.int64)
-    return Readings(Names.of([row[0] for row in rows]), minutes, np.array([[row[1] for row in rows]], float))
+    return Readings(sensors, minutes, np.array([[offset for _, offset, _ in rows]], float))

@@ -1,7 +1,11 @@
-"""Keeps an engine in step with a store. One thread uses it.
+"""Keeps an engine in step with a store. Only one thread may use it.
 
-Recorded messages are loaded into the engine, which appends what it keeps to the history. A flush then
-writes that and deletes the messages from the inbox, in one transaction.
+The inbox holds messages that were acknowledged but are not in the history yet. A row of it is a delivery:
+the messages of one commit, each as an entry. `load` gives new rows to the engine, which appends what it
+keeps to the history. `flush` then writes that and deletes the rows from the inbox, in one transaction.
+
+If the engine raises on a message, that message is set aside and the others are loaded into a new engine.
+Otherwise one bad message in the inbox would stop every later start.
 """
 
 import logging
@@ -34,7 +38,7 @@ from pipeline.store.table import times_of
 log = logging.getLogger(__name__)
 
 Receipts = list[tuple[Receipt[Any], Ints]]
-"""Each with the number of the entry behind each of its rows."""
+"""Each receipt, with the index of the entry that each of its rows came from."""
 Count = Callable[[list[Entry], Receipts], None]
 
 _TOPICS_PER_SENSOR = 8
@@ -47,12 +51,12 @@ _PAST_LIMITS = {
     Reason.TOO_MANY_SENSORS,
     Reason.TOO_MANY_MODELS,
 }
-"""What the engine drops for these reasons, it would take under higher limits."""
+"""The reasons for a drop that higher limits would remove."""
 
 
 @contextmanager
 def open_history(settings: Settings, tell: Callable[[str], None] = log.info) -> Iterator["Loader"]:
-    """A snapshot of the data folder to query, also beside a running service, whose log grows meanwhile."""
+    """A read-only snapshot of the data folder. A running service's write-ahead log grows while it is open."""
     with Store(settings, writable=False, tell=tell) as store:
         loader = Loader(store)
         loader.restore()
@@ -61,7 +65,7 @@ def open_history(settings: Settings, tell: Callable[[str], None] = log.info) -> 
 
 class Loader:
     def __init__(self, store: Store, wall: Callable[[], int] = wall_time, count: Count | None = None) -> None:
-        """Call `restore` next. `count` is told how each message fared that comes after that."""
+        """Call `restore` next. `count` is told the outcome of each message that arrives after that."""
         self.store, self.settings = store, store.settings
         self._wall, self._count = wall, count
         self._pairing_for = Decoder(store.settings).pairing_for
@@ -121,13 +125,14 @@ class Loader:
         return blanked
 
     def flush(self) -> None:
-        """Raises CannotWriteError, and then all waits for the next call."""
+        """Write the new history. If this raises CannotWriteError, the next call writes it instead."""
 
         def also(connection: sqlite3.Connection) -> None:
             connection.executemany("REPLACE INTO topics VALUES (?, ?)", self._new_topics)
             self.store.inbox.delete(connection, self._loaded)
 
-        # A suspension is saved before the facts that it protects, and a longer retention after them.
+        # Saved twice. A suspension of trimming must be on disk before the old facts that it protects, and a
+        # longer retention only after them.
         now = BEGINNING if self.now is None else self.now
         self.store.retention.save(now)
         self.history.flush(also)
@@ -135,7 +140,7 @@ class Loader:
         self.store.retention.save(now)
 
     def trim(self) -> bool:
-        """Delete a little of what has aged out, and tell whether there is more."""
+        """Delete a little of what has aged out. Returns whether there is more."""
         cutoff = BEGINNING if self.now is None else self.store.retention.cutoff(self.now)
         if cutoff == self._trimmed_to or self.store.retention.oldest() >= cutoff:
             return False
@@ -144,7 +149,7 @@ class Loader:
         return has_more
 
     def delete_before(self, cutoff: int) -> bool:
-        """Tells whether there is more to delete."""
+        """Delete a little of what is older than the cutoff. Returns whether there is more."""
         self.flush()
         try:
             return self.history.delete_before(cutoff)
@@ -207,10 +212,10 @@ class Loader:
         self._follow_clock()
 
     def _set_culprits_aside(self, messages: list[Row], count: Count | None) -> None:
-        """Load all that the engine can take, halving until each failure is down to one message."""
+        """Load these messages. On a failure, bisect them to find and set aside each one that fails."""
         try:
             self._load(messages, count)
-            self._loaded = []  # other messages may share their rows
+            self._loaded = []  # keep their inbox rows, which may hold messages that are not loaded yet
             self.flush()
         except MonitorError:
             raise
@@ -232,7 +237,7 @@ class Loader:
         """The rows share their units."""
         deliveries = [delivery for _, delivery in rows]
         entries = [entry for delivery in deliveries for entry in delivery.entries]
-        # Each is judged by its own arrival, or a restart would admit what was too far ahead back then.
+        # Use each message's own arrival time, or a restart would admit stamps that were in the future then.
         arrived = np.repeat([one.arrived for one in deliveries], [len(one.entries) for one in deliveries])
         units, wanted = deliveries[0].units, self.settings.units
         receipts: Receipts = []
@@ -247,8 +252,8 @@ class Loader:
         self._note_topics(
             [(fact.sensor, one.topic) for one in entries if one.kind == "reading" for fact in one.facts]
         )
-        # If today's settings refuse a part of what an earlier process acknowledged, they may be a slip.
-        # Such messages stay in the inbox for the active period, and each start tries them again.
+        # If the settings refuse part of what an earlier process acknowledged, the settings may be a mistake.
+        # So such messages stay in the inbox for the active period, and each start tries them again.
         is_partial = units != wanted or any(_PAST_LIMITS & receipt.dropped.keys() for receipt, _ in receipts)
         kept_from = self._wall() - self.settings.active_period if is_partial and not count else END
         self._loaded += [number for number, delivery in rows if delivery.arrived < kept_from]
@@ -278,10 +283,11 @@ class Loader:
 
     def _follow_clock(self) -> None:
         settings, now, wall = self.settings, self.now, self._wall()
-        clock = BEGINNING if now is None else now - settings.active_period, wall
-        if max(abs(new - old) for new, old in zip(clock, self._clock, strict=True)) >= min(
-            10 * SECOND, settings.active_period // 50
-        ):
+        cutoff = BEGINNING if now is None else now - settings.active_period
+        clock = cutoff, wall
+        moved = max(abs(new - old) for new, old in zip(clock, self._clock, strict=True))
+        # Moving the active period visits every shard, so small moves are skipped.
+        if moved >= min(10 * SECOND, settings.active_period // 50):
             self._clock = clock
             self.engine.set_active_period(*clock)
             if now is not None:
@@ -299,6 +305,7 @@ class Loader:
 
 
 def _in_portions(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """Consecutive rows that share their units, about _ENTRIES_AT_ONCE messages at a time."""
     for _, alike in groupby(rows, key=lambda row: row[1].units):
         portion, size = [], 0
         for row in alike:
@@ -321,6 +328,7 @@ def _given_variables(delivery: Delivery) -> set[tuple[str, str]]:
 
 
 def _by_message(rows: Sequence[Row]) -> list[Row]:
+    """The same messages with a row for each. They keep the number of the inbox row that holds them."""
     return [
         (number, replace(delivery, entries=[entry], clock_offsets=[]))
         for number, delivery in rows

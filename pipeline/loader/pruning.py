@@ -1,4 +1,4 @@
-"""Deletes on request what the settings would not keep."""
+"""The `prune` command: deletes what is older than the settings' retention."""
 
 from collections.abc import Callable, Collection
 
@@ -40,7 +40,7 @@ def prune_folder(
 
 
 def _refuse_defaults(store: Store, given: Collection[str]) -> None:
-    """A default that differs from what the data was kept under may only mean that -c was forgotten."""
+    """Refuse to prune by a default that differs from the stored policy: -c may have been forgotten."""
     settings, policy, defaults = store.settings, store.retention.policy, Settings()
     if "clock" not in given and settings.clock == defaults.clock != policy.clock:
         raise InputError(

@@ -1,13 +1,16 @@
 """Tells live messages from those that waited in the broker, which MQTT itself does not.
 
+This matters because a message without a timestamp is stamped on arrival, which is wrong if it waited.
+
 A broker may answer a ping ahead of its queue, and may replay the queue as slowly as live messages come.
-So neither a ping nor a rate shows where a backlog ends. What does is a comparison: a message is live if a
-second connection, which has no queue, received it too. Nothing is published, so a read-only account will do.
+So neither a ping nor a rate shows where a backlog ends. Instead a second connection is opened, the tap,
+which has no queue: a message is live if the tap received it too. Nothing is published, so a read-only
+account will do.
 
     CURRENT      The queue is empty. Each answered ping confirms that.
     CATCHING_UP  After a reconnection or a stall. Pings divide the time into rounds, and several rounds in
-                 a row that bring only live messages, or none, end it. Until then a message that the second
-                 connection did not receive may be as old as the outage.
+                 a row that bring only live messages, or none, end it. Until then a message that the tap
+                 did not receive may be as old as the outage.
 
 All times are by `uptime`, so setting the wall clock changes nothing here.
 """
@@ -32,7 +35,7 @@ _STALL = 10 * SECOND
 """After so long without confirmation, the queue is no longer taken to be empty."""
 _TAP_RETRY = MINUTE
 _TAP_LAG = 20
-"""How long a message may be awaited on the second connection."""
+"""How many milliseconds to wait for the tap's copy of a message."""
 
 
 class State(Enum):
@@ -76,7 +79,7 @@ class Backlog:
         interval = PING_EVERY if self.state is State.CURRENT else ROUND
         if self._awaits_pong or now - self._pinged_at < interval:
             return False
-        # A broker that awaits acknowledgements sends nothing, so its silence would show nothing.
+        # A broker may hold back its queue until it gets acknowledgements. Silence then proves nothing.
         self._pinged_at, self._awaits_pong, self._ping_is_conclusive = now, True, all_acknowledged
         return True
 
@@ -97,7 +100,7 @@ class Backlog:
             self._tap.close()
         self._tap = None
         self._live: Counter[int] = Counter()
-        """What the tap has received, and the session not yet."""
+        """Hashes of the messages that the tap has received and the main connection has not yet."""
 
     def _catch_up(self, now: int) -> None:
         if self.state is State.CURRENT:
@@ -110,14 +113,14 @@ class Backlog:
     def _match_with_tap(self, messages: list[Message], now: int, idle: int) -> bool:
         age = now - self.current_at
         if idle > _STALL:
-            self.close()  # what it holds is no longer live
-        # A quiet broker is caught up with before the tap is needed.
+            self.close()  # we were stalled, so what the tap has buffered is no longer live
+        # After a short outage, catching up usually ends before a tap is needed, so it is opened late.
         if age > _STALL and (not self._tap or (self._tap.has_failed and now > self._tapped_at + _TAP_RETRY)):
             self._tap, self._tapped_at, self._cleared_at = self._open_tap(), now, now
         is_too_old = age > LONGEST_WAIT + PING_EVERY
         self._read_tap(now)
         unmatched = self._not_live(_keys(messages))
-        # Only after a pause, so that a fast replay stays fast.
+        # The tap's copy may be a moment behind. Wait for it only after a pause, to keep a fast replay fast.
         if unmatched and is_too_old and now - self._message_at > 4 * _TAP_LAG:
             self._read_tap(now, _TAP_LAG)
             unmatched = self._not_live(unmatched)
@@ -135,7 +138,7 @@ class Backlog:
             self._tap_has_received = True
 
     def _not_live(self, keys: list[int]) -> list[int]:
-        """Each message on the tap matches only one, since a queue may be full of equal ones."""
+        """The keys that the tap has not received. Each copy matches once, since payloads may repeat."""
         unmatched = []
         for key in keys:
             if self._live[key]:
@@ -155,7 +158,7 @@ class Backlog:
             self.mark_empty(self._pinged_at)
 
     def _time_limit(self) -> float:
-        """Without a working tap, a broker that is never quiet would never be caught up with."""
+        """How long catching up may last. Without a working tap, it would never end on a busy broker."""
         if self._tap and self._tap.has_failed:
             return min(self._catch_up_began_at - self.current_at, HOUR)  # a replay is faster than real time
         return float("inf") if self._tap_has_received else HOUR

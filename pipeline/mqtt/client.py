@@ -56,8 +56,8 @@ def connect(client: Client, settings: Mqtt, session_length: int = 0) -> None:
     if client.protocol != V5:
         client.connect(host, port, _KEEPALIVE_SECONDS)
         return
-    # A wide window lets a burst pass the broker's short queue. There is no Maximum Packet Size,
-    # because Mosquitto leaks a slot of the window for each message that exceeds it.
+    # A large Receive Maximum lets a burst be in flight, instead of overflowing the broker's queue. Maximum
+    # Packet Size is not sent, because Mosquitto loses an in-flight slot for each message that exceeds it.
     properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     properties.ReceiveMaximum = 65535
     properties.SessionExpiryInterval = min(session_length // SECOND, 0xFFFFFFFF)

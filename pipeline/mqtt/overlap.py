@@ -17,7 +17,7 @@ class OverlapFilter:
         self._matcher = MQTTMatcher()  # type: ignore[no-untyped-call]
         for topic_filter in filters:
             self._matcher[topic_filter] = topic_filter
-        # Filters that each begin with a word of their own cannot overlap.
+        # Filters cannot overlap if their first levels all differ and none is a wildcard.
         first_levels = {topic_filter.partition("/")[0] for topic_filter in filters}
         self._may_overlap = len(filters) > 1 and len(first_levels - {"+", "#"}) < len(filters)
         self._matching_filters = lru_cache(_CACHED_TOPICS)(self._count_filters)
@@ -31,10 +31,12 @@ class OverlapFilter:
         return [message for message in messages if not self._is_copy(message, now)]
 
     def _is_copy(self, message: Message, now: int) -> bool:
-        if self._copies_due > 0 and message[:2] == self._last and now - self._last_at <= _COPIES_COME_WITHIN:
+        content = message[:2]  # the topic and the payload
+        if self._copies_due > 0 and content == self._last and now - self._last_at <= _COPIES_COME_WITHIN:
             self._copies_due -= 1
             return True
-        self._last, self._last_at, self._copies_due = message[:2], now, self._matching_filters(message[0]) - 1
+        self._last, self._last_at = content, now
+        self._copies_due = self._matching_filters(message[0]) - 1
         return False
 
     def _count_filters(self, topic: str) -> int:

@@ -23,11 +23,11 @@ def by_variable(table: Table, variables: Sequence[str]) -> tuple[dict[str, list[
         names = table if isinstance(table, Mapping) else getattr(table, "columns", ())
         labelled = {name: table[name] for name in names if not isinstance(name, int)}
     times = labelled.pop("time", None)
-    if (
-        times is None
-        and getattr(getattr(getattr(table, "index", None), "dtype", None), "kind", "i") not in "iu"
-    ):
-        times = table.index
+    if times is None:
+        # A pandas index that is not of integers holds the times.
+        index_type = getattr(getattr(table, "index", None), "dtype", None)
+        if getattr(index_type, "kind", "i") not in "iu":
+            times = table.index
     if unknown := [name for name in labelled if name not in variables]:
         raise ValueError(
             f"the column {unknown[0]!r} is none of {list(variables)}; rename it, or leave it out"
@@ -42,9 +42,8 @@ def by_variable(table: Table, variables: Sequence[str]) -> tuple[dict[str, list[
     array = np.array([np.asarray(column, np.float64) for column in labelled.values()])
     if array.ndim != 2 or not array.size:
         raise ValueError("expected one or more rows, with a number for each variable")
-    return dict(zip(labelled, array.tolist(), strict=True)), None if times is None else list(
-        map(stamp, times)
-    )
+    columns = dict(zip(labelled, array.tolist(), strict=True))
+    return columns, None if times is None else list(map(stamp, times))
 
 
 def stamp(time: Time | None) -> str:
@@ -63,7 +62,7 @@ def stamp(time: Time | None) -> str:
 
 
 def duration(step: Step) -> str:
-    """It also takes the frequencies of pandas.
+    """A step as text for a message. It also takes the frequencies of pandas.
 
     >>> [duration(step) for step in ("10min", "h", "1D", timedelta(minutes=1), np.timedelta64(2, "m"))]
     ['10m', '1h', '1d', '60.0', '120.0']

@@ -75,12 +75,9 @@ class Publisher:
             if not 0 < float(level) < 1:
                 raise ValueError(f"a quantile level lies between 0 and 1, such as 0.1 or 0.9; got {level}")
             band, band_times = by_variable(table, self._variables)
+            has_other_times = band_times not in (None, own_times, valid)
             for variable, column in band.items():
-                if len(column) != len(columns.get(variable, ())) or band_times not in (
-                    None,
-                    own_times,
-                    valid,
-                ):
+                if len(column) != len(columns.get(variable, ())) or has_other_times:
                     raise ValueError(f"the quantile {level} of {variable} has other rows than the forecast")
                 bands.setdefault(variable, {})[float(level)] = column
         optional = {"time": valid, "quantiles": bands, "version": version}

@@ -15,13 +15,13 @@ def uptime() -> int:
 
 
 class Session(Struct):
-    """What must outlive the process."""
+    """What is saved between runs."""
 
     client_id: str
     home: list[str] = []
     """What identifies the data folder that owns the session."""
     established: str = ""
-    """Under which client id and at which broker it was last established."""
+    """The client id and the broker's address with which the session was last established."""
     filters: list[str] = []
     """All the subscriptions that the broker may still hold for us."""
     current_at: int = BEGINNING
@@ -31,7 +31,11 @@ class Session(Struct):
 
     @property
     def stage(self) -> tuple[str, int]:
-        """Save the session when this changes. On a timer alone, short outages would add up."""
+        """Changes whenever the session should be saved: at a new broker, or as `current_at` advances.
+
+        If it were saved only on a timer, a stale `current_at` would make several short outages look like
+        one long one.
+        """
         return self.established, self.current_at // (5 * SECOND)
 
     def outage(self, wall: int) -> int:

@@ -1,9 +1,9 @@
-"""A lasting subscription at QoS 1 that acknowledges only what the caller has confirmed.
+"""A persistent subscription at QoS 1 that acknowledges only what the caller has confirmed.
 
 `poll` moves it through the states below, in their order. Any failure leads back to DISCONNECTED.
 
-Each connection gets a new client, and what the last one left unacknowledged stays so: packet ids may
-begin again, so an acknowledgement from an earlier connection could delete a new message.
+Each connection gets a new client, and what the last one left unacknowledged is never acknowledged. Packet
+ids may be reused, so an acknowledgement from an earlier connection could delete a new message.
 """
 
 import logging
@@ -65,6 +65,7 @@ class Subscriber:
         self.session_length: int | None = None
         """How long the broker keeps the session without us. Only MQTT 5 tells."""
         self.broker_dropped: float | None = None
+        """The broker's own count of the messages that it dropped, for any client, if it publishes one."""
         self._settings, self._filters, self._wall = settings, list(filters), wall
         self._client_id = settings.mqtt.client_id or session.client_id
         self._backlog = Backlog(self._open_tap, uptime())
@@ -74,6 +75,7 @@ class Subscriber:
         self._opening: Future[None] = Future()
         self._retry_at = self._complained_at = 0.0
         self._unconfirmed: list[int] = []
+        """The packet ids of what `poll` has returned. `confirm` moves them to `_confirmed`."""
         self._confirmed: list[int] = []
         self._unanswered: dict[int | None, str] = {}
         """The filter of each SUBSCRIBE, by packet id."""
@@ -90,7 +92,7 @@ class Subscriber:
         return self.state is State.SUBSCRIBED
 
     def poll(self, seconds: float) -> list[Message]:
-        """Wait up to so long for messages, and return all that have arrived."""
+        """Wait up to `seconds` for messages, and return all that have arrived."""
         if self.state is State.DISCONNECTED:
             self._start_opening(seconds)
         if self.state is State.OPENING:
@@ -102,7 +104,7 @@ class Subscriber:
         return []
 
     def confirm(self) -> None:
-        """All that `poll` has returned is safe, and may be acknowledged."""
+        """Call this once all that `poll` has returned is stored. It is then acknowledged."""
         self._confirmed += self._unconfirmed
         self._unconfirmed = []
 
@@ -147,7 +149,7 @@ class Subscriber:
 
     @property
     def _is_trying_v5(self) -> bool:
-        """Whether a hang-up or silence means no MQTT 5. Once that has worked, it means a fault."""
+        """Whether to take a hang-up or silence as a lack of MQTT 5. Not once MQTT 5 has worked."""
         return len(self._protocols) > 1 and not self._has_spoken_v5
 
     def _drop_connection(self, cause: str) -> None:
@@ -181,7 +183,8 @@ class Subscriber:
         client, backlog, pongs = self._client, self._backlog, self._client.pongs
         messages, status = client.read()
         now = uptime()
-        packet_ids = [message[2] for message in messages if message[2]]
+        packet_ids = [packet_id for _, _, packet_id, _ in messages if packet_id]
+        # The drop counter comes at QoS 0, and so without a packet id.
         if len(packet_ids) < len(messages):
             messages = self._without_drop_counter(messages)
         if self.is_connected:

@@ -29,12 +29,12 @@ class LiveTap:
     ) -> None:
         self.has_failed = False
         self._settings, self._protocol = settings, protocol
-        # The same prefix, for access rules that go by it. Every broker must accept 23 characters.
+        # Keep the subscriber's prefix, which access rules may match. MQTT guarantees only 23 characters.
         self._client_id = client_id[:11] + secrets.token_hex(6)
         self._opening = in_background(self._open, filters)
 
     def read(self, seconds: float = 0) -> list[Message]:
-        """Wait up to so long for messages, and return all that have arrived."""
+        """Wait up to `seconds` for messages, and return all that have arrived."""
         if self.has_failed or not self._opening.done():
             return []
         try:

@@ -24,6 +24,7 @@ Message = tuple[str, bytes | None, int, int]
 RETAINED, REDELIVERED = 0x01, 0x08
 LARGEST_PACKET = 1 << 28
 
+_TYPE_BITS, _QOS_BITS = 0xF0, 0x06
 _READ_BYTES = 1 << 16
 _BATCH_BYTES = 1 << 20
 _HEADER_BYTES = 2 + 65535 + 2
@@ -51,7 +52,7 @@ class BulkClient(Client):
         """Bytes to go until the end of a payload that is too large to hold."""
 
     def wait(self, seconds: float) -> None:
-        """Send what is queued, and wait up to so long for something to read."""
+        """Send what is queued, and wait up to `seconds` for something to read."""
         if self.want_write():
             self.loop_write()
         if self.is_drained and (link := self.socket()):
@@ -64,6 +65,7 @@ class BulkClient(Client):
 
     def acknowledge(self, packet_ids: Sequence[int]) -> None:
         if packet_ids:
+            # A PUBACK is four bytes: its type, the remaining length 2, and the packet id.
             header = PUBACK << 24 | 2 << 16
             packets = struct.pack(f">{len(packet_ids)}I", *[header | number for number in packet_ids])
             self._packet_queue(PUBACK, packets, 0, 1)
@@ -101,6 +103,12 @@ class BulkClient(Client):
         return status
 
     def _feed(self, data: bytes) -> MQTTErrorCode:
+        """Parse the packets that these bytes complete, and keep the rest for the next call.
+
+        A packet is a byte of type and flags, its remaining length as a variable-length integer, and a body.
+        The body of a PUBLISH is the topic's length in two bytes, the topic, a packet id unless the QoS is
+        0, the properties in MQTT 5, and the payload. Of an oversize packet, only the start is buffered.
+        """
         skipped = min(self._skip, len(data))
         self._skip -= skipped
         self._parts.append(data[skipped:])
@@ -122,14 +130,15 @@ class BulkClient(Client):
             if (needed := start + _HEADER_BYTES if oversize else end) > total:
                 self._missing = needed - total
                 break
-            if command & 0xF0 != PUBLISH:
+            if command & _TYPE_BITS != PUBLISH:
                 status = self._hand_over(command, buffer[start:end])
             else:
                 body = start + 2 + (buffer[start] << 8 | buffer[start + 1])
                 topic, packet_id = buffer[start + 2 : body].decode(errors="replace"), 0
-                if command & 0x06:
+                if command & _QOS_BITS:
                     packet_id, body = buffer[body] << 8 | buffer[body + 1], body + 2
                 if has_properties and not oversize:
+                    # Skip the properties: they end at their length plus the offset just after that length.
                     body = sum(_variable_integer(buffer, body)) if buffer[body] else body + 1
                 messages.append(
                     (topic, buffer[body:end] if end - body <= limit else None, packet_id, command)
@@ -154,7 +163,7 @@ def new_bulk_client(
 
 
 def _variable_integer(buffer: bytes, at: int) -> tuple[int, int]:
-    """The number, and where it ends."""
+    """MQTT's variable-length integer at an offset, and the offset just after it."""
     number = 0
     for shift in (0, 7, 14, 21):
         number |= (buffer[at] & 127) << shift

@@ -1,4 +1,8 @@
-"""Chooses what goes into a scrape that may not pass a number of series, and builds little else."""
+"""Chooses which gauges go into a scrape, so that it stays within a limit on series.
+
+Gauges are offered in parts, one for each model and view. A part is built only if it may fit, since building
+is the costly step.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,9 +11,9 @@ from itertools import groupby
 from pipeline.report.exposition import Gauge, View
 
 _OUTSIZED = 2
-"""A model is cut from a view on its own only if it is this many times as large there as any that stays."""
+"""A model is cut from a view on its own only if its part is this many times as large as any that stays."""
 _VITAL = View.FLEET, View.CONDITIONS
-"""Of these, a part is better than nothing."""
+"""The views that are exported in part if they do not fit whole."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,13 @@ class Part:
 @dataclass
 class Omissions:
     views: set[View] = field(default_factory=set)
-    """Those that are not whole."""
+    """The views that were left out, wholly or in part."""
     models: set[str] = field(default_factory=set)
-    """Those that were cut from a view for their own size."""
+    """The models that were cut from a view because of their own size."""
 
 
 def fit(parts: Iterable[Part], room: int) -> tuple[list[Gauge], Omissions]:
-    """Takes the views in order. One that does not fit loses its outsized models, or else is left out."""
+    """Take the views in order. One that does not fit loses its outsized models, or else is left out."""
     taken: list[Gauge] = []
     omissions = Omissions()
     ordered = sorted(parts, key=lambda part: (part.goes_last, part.view, part.model is not None, part.fewest))
@@ -56,6 +60,7 @@ def size_of(gauges: Iterable[Gauge]) -> int:
 
 
 def _any_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], Sequence[Part]]:
+    """Every gauge that still fits, and the parts that lost a gauge."""
     taken, incomplete = [], []
     for part in parts:
         for gauge in part.build():
@@ -68,7 +73,11 @@ def _any_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], Sequen
 
 
 def _smallest_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], Sequence[Part]]:
-    """The parts are in order of size. They may end only before an outsized one."""
+    """The gauges of the smallest parts that fit, and the parts that are left out.
+
+    The parts come in order of size. The list is cut only just before an outsized part, so that models of
+    similar size are kept or left out together.
+    """
     ends = [
         end
         for end in range(1, len(parts))
@@ -86,7 +95,7 @@ def _smallest_that_fit(parts: Sequence[Part], room: int) -> tuple[list[Gauge], S
 
 
 def _built_within(parts: Sequence[Part], room: int) -> list[Gauge] | None:
-    """None as soon as it is clear that they do not all fit."""
+    """The parts' gauges, or None as soon as it is clear that they do not all fit."""
     room -= sum(part.fewest for part in parts)
     built = []
     for part in parts:

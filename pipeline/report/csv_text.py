@@ -1,12 +1,12 @@
-"""Names in CSV that a spreadsheet will not run.
+"""Escapes names in CSV, so that a spreadsheet does not run one as a formula.
 
-`unguard(guard(name))` is the name, whatever it holds.
+`unguard(guard(name))` gives back any name.
 """
 
 import re
 from functools import lru_cache
 
-# A formula's first sign, or space at either end, which a reader of CSV trims.
+# A sign that starts a formula, or white space at either end, which CSV readers trim.
 _NEEDS_GUARD = re.compile(r"\A'*[=+\-@\s]|\s\Z")
 
 

@@ -1,4 +1,4 @@
-"""Gauges about the data itself: its age, pace and latest values, and the counts of what is silent."""
+"""Gauges about the data itself: its age, its intervals, its latest values, and zeros for idle series."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -42,7 +42,7 @@ def model_gauges(engine: Engine, model: str, presence: Presence, delay: int | No
             text = "The accuracy below which to alert."
             yield Gauge.single("forecast_accuracy_floor", text, floor, model=model, variable=name)
     deployments = sorted(engine.deployments(model), key=lambda one: (one.last_issued, one.version))
-    # A version that was deployed twice has one series, which tells of the later time.
+    # A version that was deployed twice has one series, with the time of the later deployment.
     versions = list({one.version: one.first_issued for one in deployments}.items())
     for version, first in versions[-_VERSIONS_SHOWN:]:
         name, text = "forecast_version_since_timestamp_seconds", "Issue time of a version's first forecast."
@@ -59,13 +59,11 @@ def reading_gauges(engine: Engine, now: int, readings: Presence) -> Iterator[Gau
     for shard in engine.sensor_shards(readings.sensors):
         slots = [slot for slot, name in enumerate(shard.names) if name in column_of]
         latest[:, [column_of[shard.names[slot]] for slot in slots]] = shard.latest(now)[:, slots]
-    # A line that went on after its sensor fell silent would look like a steady value.
+    # Leave out overdue readings, or a silent sensor would be charted as a steady value.
     latest[:, now - readings.newest > np.fmax(2 * readings.usual_gap, HOUR)] = np.nan
     for (name, variable), values in zip(engine.settings.variables.items(), latest, strict=True):
-        metric, text = (
-            f"forecast_observed{unit_suffix(variable.unit)}",
-            "The latest reading, unless it is overdue.",
-        )
+        metric = f"forecast_observed{unit_suffix(variable.unit)}"
+        text = "The latest reading, unless it is overdue."
         yield _by_sensor(metric, text, readings, values, None, variable=name)
 
 
@@ -98,7 +96,7 @@ def fleet_zeros(
 
 
 def predictions(engine: Engine, now: int, model: str, presence: Presence) -> Iterator[Gauge]:
-    """For each sensor and horizon, the last point of the step that holds `now`."""
+    """For each sensor and horizon, the latest forecast value that is valid within a step before `now`."""
     step = engine.step(model)
     for shard in engine.forecast_shards(model, presence.sensors):
         if not (pieces := list(shard.pairs(now - step, now, shard.sensors.slots_of(presence.sensors)))):
@@ -112,10 +110,8 @@ def predictions(engine: Engine, now: int, model: str, presence: Presence) -> Ite
         sensor = Names(shard.sensors.names, slot[order])
         ends = [horizon_labels(number, step) for number in horizon[order].tolist()]
         for (name, variable), values in zip(engine.settings.variables.items(), latest[:, order], strict=True):
-            metric, text = (
-                f"forecast_horizon_predicted{unit_suffix(variable.unit)}",
-                "What was forecast for now.",
-            )
+            metric = f"forecast_horizon_predicted{unit_suffix(variable.unit)}"
+            text = "What was forecast for now."
             labels = partial(_with_horizons, sensor, ends, model, name)
             yield Gauge(metric, text, View.SENSOR_HORIZONS, values, labels, sensor)
 
@@ -131,6 +127,7 @@ def _by_window(engine: Engine, reports: Sequence[Report]) -> dict[str, Report | 
 
 
 def _timing_gauges(presence: Presence, last: str, event: str, model: str | None = None) -> list[Gauge]:
+    """Two gauges by sensor: the time of the newest reading or issue, and the usual gap."""
     newest = np.where(presence.newest > BEGINNING, presence.newest / SECOND, np.nan)
     text = f"The usual longest gap between {event} times, leaving out one outage."
     return [
@@ -142,6 +139,7 @@ def _timing_gauges(presence: Presence, last: str, event: str, model: str | None 
 
 
 def _over_fleet(timing: Sequence[Gauge], **labels: str) -> Iterator[Gauge]:
+    """Reduce the two `_timing_gauges` over the sensors."""
     for gauge, over in zip(timing, ("max", "median"), strict=True):
         if len(values := gauge.values[~np.isnan(gauge.values)]):
             name = gauge.name.replace("forecast_", "forecast_fleet_")

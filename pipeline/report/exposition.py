@@ -14,11 +14,11 @@ from pipeline.core.batches import Names
 
 
 class View(IntEnum):
-    """From first in to first out, when a scrape would be too large."""
+    """Groups of gauges, in order of priority for the room in a scrape."""
 
     FLEET = 0
     CONDITIONS = 1
-    """Those at single sensors."""
+    """The conditions that hold at single sensors."""
     FLEET_HORIZONS = 2
     SENSORS = 3
     CHOSEN_SENSORS = 4
@@ -39,7 +39,7 @@ class Gauge:
     labels: Callable[[], Sequence[str]]
     """For each value, its labels as `label_text` writes them. Called only if the gauge is exported."""
     sensor: Names | None = None
-    """For each value, its sensor; `export.detail` goes by it."""
+    """For each value, its sensor, which `export.detail` selects by."""
     size: int = field(init=False)
     """The number of its series."""
 
@@ -68,5 +68,6 @@ def render(gauges: Iterable[Gauge]) -> str:
         lines = families.setdefault(name, [f"# HELP {name} {gauge.help}\n# TYPE {name} gauge\n"])
         series = zip(gauge.labels(), gauge.values.tolist(), strict=True)
         text = "".join([f"{name}{{{labels}}} {value!r}\n" for labels, value in series if value == value])
+        # A series without labels is written without its braces.
         lines.append(name + text.removeprefix(f"{name}{{}}") if text.startswith(f"{name}{{}}") else text)
     return "".join(text for _, lines in sorted(families.items()) for text in lines)

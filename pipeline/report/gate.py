@@ -91,7 +91,7 @@ def failures(
 def _values(
     requirement: Requirement, summary: Table, verdicts: Mapping[str, str], variables: list[str]
 ) -> dict[str, Value | None]:
-    """All that a requirement is about, by name."""
+    """The values that a requirement tests, by the name to print. None is undefined."""
     subject, score = requirement.subject, requirement.score
     if subject and score in EVENT_HELP:
         return {f"{subject}.{score}": _defined(summary.events[subject].scores[score][0])}
@@ -149,7 +149,7 @@ def _limit(score: str, sign: str, text: str) -> Value:
             raise ValueError(f"after verdict, write == or != and one of {', '.join(get_args(Verdict))}")
         return text
     try:
-        # An exponent gives the nearest float to the decimal, which a division may miss.
+        # Dividing by 100 could miss the nearest float, so a percentage is parsed with an exponent.
         limit = float(f"{text[:-1]}e-2" if text.endswith("%") else text)
     except ValueError:
         limit = math.nan

@@ -17,7 +17,7 @@ _VERDICTS = {"better": 1, "worse": -1, "too_early": 0}
 def insight_gauges(
     findings: Findings | None, settings: Settings, sensors: Collection[str] | None = None
 ) -> Iterator[Gauge]:
-    """With `sensors`, all about those and nothing about the fleet."""
+    """With `sensors`, only the gauges of those sensors, and none of the fleet."""
     if findings is None:
         return
     alarms = [alarm for alarm in findings.alarms if sensors is None or alarm.sensor in sensors]

@@ -13,7 +13,7 @@ Answer = Alarm | Comparison | Diagnosis | Episode | Fault
 def insight_document(
     findings: Findings, alarms: bool = True, **wanted: Collection[str] | None
 ) -> dict[str, list[Row]]:
-    """A filter, such as `sensor=["attic"]`, leaves alone the rows that have no value for its key."""
+    """A filter, such as `sensor=["attic"]`, keeps the rows that match it or that have no such key."""
     parts: dict[str, Iterable[Answer]] = {
         **({"alarm_states": findings.alarms, "alarms": findings.episodes} if alarms else {}),
         "faults": findings.fault_episodes,

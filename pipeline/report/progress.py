@@ -1,4 +1,4 @@
-"""Standard error: remarks, and a progress bar where that is a terminal."""
+"""Writes to standard error: messages, and a progress bar if it is a terminal."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pipeline.core.text import printable
 
 
-def tell(remark: str) -> None:
-    print(printable(remark), file=sys.stderr)
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""A question to the history, as the commands, the API and notebooks all ask it.
+"""A query of the history, shared by the commands, the API and notebooks.
 
-A slice of a large fleet takes megabytes, so the answer comes as a stream of reports, a few slices at a time.
+One slice of a large fleet takes megabytes, so the reports are streamed, a few slices at a time.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -60,7 +60,7 @@ class ScoreQuery:
         models: Collection[str] | None = None,
         sensors: Collection[str] | None = None,
     ) -> Self:
-        """From a user's words, in which a period holds its start and not its end."""
+        """From a user's options. A user's period includes its start and not its end, hence the - 1."""
         if by is not None and by not in SLICINGS:
             raise InputError(f"by must be one of {', '.join(SLICINGS)}, not {by[:40]!r}")
         if (named := settings.timezone if timezone is None else zone_named(timezone)) is None:
@@ -80,14 +80,14 @@ class ScoreQuery:
         return cls(low, high, by, zone, models or None, sensors or None)
 
     def until(self, now: int) -> Self:
-        """Without the points whose time has not come."""
+        """The same query, limited to the points that are due by `now`."""
         return replace(self, end=min(self.end, now))
 
     def last(self, window: Duration, now: int) -> Self:
         return replace(self, start=now - window, end=now, window=window.text)
 
     def check_names(self, engine: Engine) -> None:
-        """A misspelt name would otherwise read as a period without forecasts."""
+        """Refuse an unknown model or sensor, which would otherwise look like a period without data."""
         sensors = {name for shard in engine.sensor_shards() for name in shard.names if name}
         for role, wanted, known in (
             ("model", self.models, engine.all_models),
@@ -102,7 +102,7 @@ class ScoreQuery:
         return [model for model in engine.all_models if self.models is None or model in self.models]
 
     def with_older_findings(self, engine: Engine, findings: Findings) -> Findings:
-        """The findings cover only the active period. For an earlier one, the alarms are found anew."""
+        """Findings cover only the active period, so recompute the alarms if the query reaches before it."""
         shards = (shard for model in self.model_names(engine) for shard in engine.forecast_shards(model))
         if not any(shard.points.extent(self.start, min(engine.cutoff, self.end)) for shard in shards):
             return findings

@@ -28,7 +28,7 @@ class Label(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Rows, turned on their side."""
+    """The same data as a list of rows, held as columns."""
 
     labels: dict[str, Label]
     scores: dict[str, Floats]
@@ -80,7 +80,7 @@ class Rows:
         self._wanted = np.array(
             [only_variables is None or name in only_variables for name in self._variables]
         )
-        # The sums are let go: they are large, where the fleet's tables are small.
+        # Keep the tables but not the reports' sums, which are far larger than the fleet's tables.
         self._sections = [
             (replace(report, shards=()), report.tables(fleet=fleet, sensors=sensors)) for report in reports
         ]
@@ -108,11 +108,15 @@ class Rows:
             yield self._columns(report, tables, self._index(tables))
 
     def _exists(self, table: Table) -> Ints:
+        """A mask of a table's rows to output, shaped (variables + 1, columns). The last is the average."""
         exists: Ints = np.vstack([table.scores["due"] > 0, np.ones(len(table), bool)]) & self._wanted[:, None]
         return exists
 
     def _index(self, tables: Sequence[Table]) -> Ints:
-        """The table, variable, column and sensor of every row, in order. Sensors count from 1."""
+        """Shaped (4, rows), in order of output: each row's table, variable, column and sensor.
+
+        Sensors are numbered by name from 1, and 0 is the fleet.
+        """
         rank = {name: number for number, name in enumerate(_sensor_names(tables), 1)}
         parts = []
         for number, table in enumerate(tables):

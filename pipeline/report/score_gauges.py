@@ -11,14 +11,14 @@ from pipeline.report.exposition import Gauge, View, label_text
 from pipeline.settings import Settings
 
 ESSENTIAL = {"due", "pairs", "nonfinite", "late", "mae", "bias", "accuracy", "skill"}
-"""What a sensor keeps longest in a full scrape."""
+"""The scores by sensor that are the last to be left out of a scrape that is too large."""
 
 _HELP = {score.name: score.help for score in SCORES} | DERIVED_HELP
 _UNIT_POWER = {score.name: score.unit_power for score in SCORES}
 
 
 def score_gauges(report: Report, table: Table, settings: Settings) -> Iterator[Gauge]:
-    """Those of one of the report's tables."""
+    """The gauges of one of a report's tables."""
     prefix = "forecast_" + "fleet_" * (table.sensor is None) + "horizon_" * (table.horizon is not None)
     labels = cache(partial(_labels, report, table))
     for row, (variable, own) in enumerate(settings.variables.items()):

@@ -21,16 +21,16 @@ from pipeline.report.score_gauges import fewest_series, score_gauges
 from pipeline.report.status_gauges import status_gauges
 
 _MANY_HORIZONS = 200
-"""A model with more exports its horizons only in the room that all else leaves."""
+"""A model with more horizons exports them only in the room that all other gauges leave."""
 _MOST_NAMED = 10
-"""Of the models that were cut."""
+"""At most this many of the models that were cut get a gauge that says so."""
 
 Chooser = Callable[[Names], Bools]
 
 
 @dataclass
 class Scrape:
-    """Its parts read the engine when they are built, so take it and write it in one go."""
+    """Its parts read the engine only in `text`, so the engine must not change between `take` and that."""
 
     parts: list[Part]
     limit: int | None
@@ -46,7 +46,7 @@ class Scrape:
         findings: Findings | None = None,
         delays: Mapping[str, int] | None = None,
     ) -> "Scrape":
-        """With `sensors`, all about those and nothing about the fleet."""
+        """With `sensors`, it has every gauge of those sensors and none of the fleet."""
         settings, is_whole = engine.settings, sensors is None
         models = [model for model in engine.models if not settings.model(model).retired]
         reports = engine.reports(now, models=models, sensors=sensors)
@@ -125,6 +125,7 @@ class _ModelGauges:
         yield Part(View.SENSORS, model, counts + 3 * _paired(summaries), self._essentials)
         other_scores = partial(self._summaries, View.SENSOR_SCORES)
         if choose is None:
+            # The other five of the eight scores that `fewest_series` counts.
             yield Part(View.SENSOR_SCORES, model, 5 * _paired(summaries), other_scores)
             fewest = sum(map(fewest_series, by_horizon))
             yield Part(View.SENSOR_HORIZONS, model, fewest, self._horizons, self._is_long)
@@ -166,7 +167,7 @@ def _chooser(globs: Sequence[str]) -> Chooser:
 
 
 def _paired(tables: Iterable[Table], choose: Chooser | None = None) -> int:
-    """The rows that have a pair, and so have scores."""
+    """The number of rows by sensor that have a pair, and so have scores."""
     return sum(
         int(np.count_nonzero(table.scores["pairs"][:, choose(table.sensor) if choose else slice(None)]))
         for table in tables

@@ -1,4 +1,4 @@
-"""`--sensor`, `--model` and `--timezone` both describe files and choose what is scored."""
+"""Splits `--sensor`, `--model` and `--timezone`, which both describe the files and choose what is scored."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -14,9 +14,11 @@ class Choice(NamedTuple):
 
 
 def split_flags(flags: Mapping[str, Sequence[str]], file_models: Collection[str]) -> Choice:
-    """A value that is aimed at one kind of file only describes it, and several names only choose.
+    """The flags for reading the files, and the time zone, models and sensors for the query.
 
-    `file_models` are the names that files give their models, which `--model` chooses among.
+    A value that starts with `readings:` or `forecasts:` only describes those files. Several plain names
+    only choose what is scored, and so does a `--model` that is one of `file_models`, the names that the
+    files already give their models. Any other value does both.
 
     >>> tuple(split_flags({"sensor": ["a", "b"], "timezone": ["readings:UTC"]}, []))
     ({'sensor': [], 'timezone': ['readings:UTC']}, None, [], ['a', 'b'])

@@ -128,7 +128,7 @@ def _by_sensor(report: Report, row: int, title: str, most: int) -> Iterator[Rend
 
 
 def _spread(count: int, most: int) -> list[int]:
-    """Places that lie closer together at the start, where errors change fastest.
+    """Up to `most` indexes out of `count`, closer together at the start, where errors change fastest.
 
     >>> _spread(240, 8), _spread(3, 8)
     ([0, 1, 7, 21, 47, 89, 152, 239], [0, 1, 2])

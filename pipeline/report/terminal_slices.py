@@ -22,7 +22,7 @@ from pipeline.settings import Settings
 
 
 class SliceTable:
-    """Of each report it keeps only the fleet's summary."""
+    """Collects a line for each slice. It keeps only each report's fleet summary, to save memory."""
 
     def __init__(self, by: str, settings: Settings) -> None:
         self._by, self._settings = by, settings

@@ -34,10 +34,8 @@ def score_deployments(
         ][-(most or 0) :]
         for one, whole in product(deployments, versions):
             version, first, last = whole.deployment
-            if (whole.model, version) == (
-                model,
-                one.version,
-            ) and one.first_issued <= first <= last <= one.last_issued:
+            is_same_version = (whole.model, version) == (model, one.version)
+            if is_same_version and one.first_issued <= first <= last <= one.last_issued:
                 summaries[model, one] = whole.summary
         yield from query.by_deployment(
             engine, model, [one for one in deployments if (model, one) not in summaries], take

@@ -1,8 +1,8 @@
-"""Which names a request may call the server by.
+"""Checks a request's `Host` header, against DNS rebinding.
 
-A web site can point its own name at 127.0.0.1 (DNS rebinding), and then its scripts can read whatever
-answers there. Such a request carries the site's name in `Host`. An IP address or `localhost` is no
-site's name, so those always pass.
+A web site can point its own name at 127.0.0.1, and then its scripts can read whatever answers there. Such a
+request carries the site's name in `Host`. An IP address or `localhost` cannot be a site's name, so those
+always pass.
 """
 
 import logging
@@ -39,7 +39,7 @@ class HostCheck:
         name = _plain(name)
         if not self._applies or name in self._names or name.endswith(".localhost") or _is_address(name):
             return True
-        # Prometheus shows only the status of a refusal. Once is enough, and strangers cannot fill the log.
+        # Prometheus shows only the status code, so log the reason, but once, so that nobody can fill the log.
         if not self._has_logged:
             self._has_logged = True
             log.warning("refused a request for %r: %s", name[:100], REFUSAL)

@@ -1,4 +1,4 @@
-"""/metrics. Its job is urgent, so it waits for no query beyond that query's next pause."""
+"""/metrics. Its job goes first, so it waits for a running query only until that query's next pause."""
 
 import logging
 from asyncio import wrap_future
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _FINDINGS_SECONDS = 0.5
-"""If new findings take longer than this, the scrape has the previous ones."""
+"""If new findings take longer than this, the scrape uses the previous ones."""
 
 
 class Metrics:

@@ -1,4 +1,4 @@
-"""The page's answers to HTTP requests. The paths under /page/ are no public interface."""
+"""The routes of the built-in page. The paths under /page/ are not a public interface."""
 
 import asyncio
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from pipeline.web.replies import BadRequestError, Query, Reply, Route
 _SCRIPT = "text/javascript; charset=utf-8"
 _FOR_EVER = "private, max-age=31536000, immutable"
 _IDLE_SECONDS = 600
-"""After this long without a request, the results of slow queries are let go, unless marked to keep."""
+"""After this long without a request, the results of slow queries are dropped, unless marked to keep."""
 
 _VIEWS: dict[str, tuple[Callable[..., Work[View]], tuple[str, ...]]] = {
     "overview": (overview, ("variable", "period")),

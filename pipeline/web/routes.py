@@ -1,4 +1,4 @@
-"""Every path, and the lane in which its requests wait. All routes only read."""
+"""Every path, and its lane: the queue in which its requests wait. No route changes any data."""
 
 from collections.abc import Callable
 from functools import partial

@@ -30,7 +30,7 @@ from pipeline.web.replies import BadRequestError, Query, Reply, Route
 from pipeline.web.routes import Routes
 
 _AT_A_TIME, _MOST_WAITING = 2, 32
-"""Requests in each lane."""
+"""In each lane: the requests that are worked on at once, and the most that it holds, counting those."""
 _MOST_CONNECTIONS = 128
 _MOST_UNSENT_BYTES = 128 << 20
 _IDLE_SECONDS = 20
@@ -48,7 +48,7 @@ def start_server(monitor: Monitor) -> str:
         raise MonitorError(
             f"cannot listen on {http.listen}: {error.strerror}; choose another --listen"
         ) from None
-    # A stranger's malformed request is no news, and must not be able to fill the log.
+    # Tornado logs each malformed request, which would let anyone fill the log.
     logging.getLogger("tornado.general").setLevel(logging.CRITICAL)
     hosts = HostCheck(http, [bound.getsockname()[0] for bound in sockets])
     serving = _serve(_Site(Routes(monitor), hosts, http.token), sockets, context)
@@ -66,7 +66,7 @@ async def _serve(site: "_Site", sockets: list[socket.socket], context: ssl.SSLCo
 
 
 class _Server(HTTPServer):
-    """At the limit, the oldest connection makes room, so that idle ones cannot lock others out."""
+    """At the limit, the oldest connection is closed, so that idle ones cannot lock others out."""
 
     _streams: tuple[IOStream, ...] = ()
 
