@@ -123,9 +123,9 @@ class Reader:
                 yield Batch(Readings(sensors, time, values[0]).with_values(values[0]), chunk.lines[kept])
                 continue
             models = names.get("model") or Names.repeat(model or options.model or self._name, size)
-            issued, step = (time - lead, np.full(size, HOUR)) if lead else (issued, step)
-            optional = levels, step, names.get("version"), late
-            points = Forecasts.of_points(models, sensors, issued, time, values, *optional)
+            own_issued, own_step = (time - lead, np.full(size, HOUR)) if lead else (issued, step)
+            optional = levels, own_step, names.get("version"), late
+            points = Forecasts.of_points(models, sensors, own_issued, time, values, *optional)
             yield Batch(points.select_points(kept), chunk.lines[kept])
 
     @cached_property

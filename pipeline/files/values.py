@@ -60,7 +60,7 @@ class ValueReader:
         if units is not None:
             is_foreign = (~units.is_in(self._fitting(units, label))).fill_null(False).to_numpy()
             is_bad |= is_foreign & np.isfinite(values)
-            cells = cells.cast(pl.String) + (" " + units).fill_null("") if column.unit_column else cells
+            cells = cells if column.unit_column is None else cells.cast(str) + (" " + units).fill_null("")
         if self._options.kind == "reading":
             is_bad |= values == np.inf
         values = self._convert(chunk, values, label, units)

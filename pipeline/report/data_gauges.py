@@ -43,10 +43,11 @@ def model_gauges(engine: Engine, model: str, presence: Presence, delay: int | No
             yield Gauge.single("forecast_accuracy_floor", text, floor, model=model, variable=name)
     deployments = sorted(engine.deployments(model), key=lambda one: (one.last_issued, one.version))
     # A version that was deployed twice has one series, with the time of the later deployment.
-    versions = list({one.version: one.first_issued for one in deployments}.items())
-    for version, first in versions[-_VERSIONS_SHOWN:]:
+    since = {one.version: one.first_issued for one in deployments}
+    newest_first = list(dict.fromkeys(one.version for one in reversed(deployments)))
+    for version in reversed(newest_first[:_VERSIONS_SHOWN]):
         name, text = "forecast_version_since_timestamp_seconds", "Issue time of a version's first forecast."
-        yield Gauge.single(name, text, first / SECOND, model=model, version=version)
+        yield Gauge.single(name, text, since[version] / SECOND, model=model, version=version)
     for version, _, _ in deployments[-1:]:
         text = "Always 1; the version of the newest forecast."
         yield Gauge.single("forecast_model_info", text, 1, model=model, version=version)

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from pipeline.core.clock import SECOND, format_time
+from pipeline.core.clock import format_time
 from pipeline.insight import Alarm, Comparison, Diagnosis, Episode, Fault, Findings
-from pipeline.report.rows import Row
+from pipeline.report.rows import Row, in_seconds
 
 Answer = Alarm | Comparison | Diagnosis | Episode | Fault
 
@@ -33,5 +33,5 @@ def _row(answer: Answer) -> Row:
 
 def _field(name: str, value: Any) -> tuple[str, Any]:
     if name == "lead":
-        return "lead_seconds", value and (value / SECOND if value % SECOND else value // SECOND)
+        return "lead_seconds", value and in_seconds(value)
     return name, format_time(value) if name in ("start", "end", "since") and value is not None else value

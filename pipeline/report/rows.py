@@ -152,7 +152,7 @@ class Rows:
             "model": Label([report.model], same),
             "sensor": Label([None, *names], sensor),
             "horizon": Label(horizons, of_row),
-            "lead_seconds": Label([one and _seconds(one * report.step) for one in horizons], of_row),
+            "lead_seconds": Label([one and in_seconds(one * report.step) for one in horizons], of_row),
             "window": Label([report.window], same),
             **({self._by: Label([report.slice], same)} if self._by else {}),
             "variable": Label(self._variables, index[1]),
@@ -192,5 +192,5 @@ def _plain(name: str, values: Floats) -> list[Any]:
     return list(plain.tolist())
 
 
-def _seconds(milliseconds: int) -> float:
+def in_seconds(milliseconds: int) -> float:
     return milliseconds / SECOND if milliseconds % SECOND else milliseconds // SECOND

@@ -320,3 +320,10 @@ def test_a_history_holds_its_values_unless_the_settings_pair_otherwise(scores, t
     (settings := tmp_path / "settings.yml").write_text("pairing: {method: previous, tolerance: 1h}")
     assert scores(*files) == {("a", "temperature"): (1, 1)}
     assert scores(*files, "-c", settings) == {("a", "temperature"): (1, 0)}
+
+
+def test_a_column_with_a_lead_leaves_the_next_one_its_own_issue_time(read):
+    text = f"issued,time,temperature_2m_previous_day1,temperature_2m\n{AT},{LATER},1,2"
+    (batch,) = read(text, "forecast", sensor="a").batches
+    (day_old, own), valid = batch.issued.tolist(), batch.valid[0]
+    assert valid - day_old == 86_400_000 > valid - own
