@@ -40,7 +40,7 @@ class Slices(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class PairingRule:
     """A pairing method, with how many milliseconds before and after a time it may look for a reading."""
 
     method: str
@@ -48,7 +48,7 @@ class Rule:
     ahead: int = 0
 
     @classmethod
-    def of(cls, pairing: Pairing, step: int) -> "Rule":
+    def of(cls, pairing: Pairing, step: int) -> "PairingRule":
         if pairing.method == "mean":
             return cls("mean", step)
         default = HOUR if pairing.method == "previous" else min(step // 2, 30 * MINUTE)
@@ -56,7 +56,7 @@ class Rule:
         return cls(pairing.method, tolerance, tolerance if pairing.method == "nearest" else 0)
 
     @classmethod
-    def persistence(cls, step: int) -> "Rule":
+    def persistence(cls, step: int) -> "PairingRule":
         """The rule that finds the persistence baseline: the last reading before a forecast was issued."""
         return cls("previous", max(step, HOUR))
 
@@ -202,7 +202,7 @@ class ForecastShard(Protocol):
     def spacing(self, slot: int, issued: int) -> int:
         """The step that a forecast's valid times suggest, whatever it declares; 0 if it has no point."""
 
-    def rule_of(self, slot: int) -> Rule: ...
+    def rule_of(self, slot: int) -> PairingRule: ...
 
     def reach(self) -> tuple[int, int]:
         """How far before and after its valid time a point's observation may lie."""

@@ -7,7 +7,7 @@ from pipeline.core.clock import BEGINNING, END
 from pipeline.core.shards import SensorIndex, TableKey
 from pipeline.core.spans import Span, ceil, floor, longest_within
 from pipeline.engine.corrections import Corrections
-from pipeline.engine.history import History, Source, Sources
+from pipeline.engine.history import History, TableSource, TableSources
 from pipeline.engine.sums import Field
 from pipeline.settings import Settings
 
@@ -17,7 +17,7 @@ class Context:
         self.settings, self.history = settings, history
         self.sensors = history.sensors if history else SensorIndex()
         self.corrections = Corrections(settings.corrections, settings.units)
-        self.sources = Sources(history, self.corrections) if history else None
+        self.sources = TableSources(history, self.corrections) if history else None
         variables = [(name, one.unit, one.threshold, one.range) for name, one in settings.variables.items()]
         events = list(settings.events.values())
         self.fingerprint = fingerprint_of(variables, settings.limits.horizons, list(Field), events)
@@ -27,8 +27,8 @@ class Context:
         self.clock_limit = END
         """Facts stamped after this time came from a clock that was wrong."""
 
-    def source(self, table: TableKey) -> Source | None:
-        return Source(self.sources, table) if self.sources else None
+    def source(self, table: TableKey) -> TableSource | None:
+        return TableSource(self.sources, table) if self.sources else None
 
     def is_active(self, times: Ints) -> Bools:
         return times >= max(self.cutoff, BEGINNING + 1)

@@ -24,7 +24,7 @@ from pipeline.engine.context import Context
 from pipeline.engine.history import History
 from pipeline.engine.ingest import Shards
 from pipeline.engine.rollups import DueCells, Report, window_label
-from pipeline.engine.summation import Label, Summation
+from pipeline.engine.summation import SliceLabel, Summation
 from pipeline.settings import Pairing, Settings
 
 
@@ -217,7 +217,7 @@ class Engine:
         """
         reports = []
         for model in self.all_models if models is None else sorted(self._shards.models.keys() & models):
-            slices: dict[Label, list[DueCells]] = defaultdict(list)
+            slices: dict[SliceLabel, list[DueCells]] = defaultdict(list)
             # All are made before the first pause, because the model's step may change during one.
             summations = [
                 (Summation(pairer), slots) for pairer, slots in self._shards.pairers(model, sensors)

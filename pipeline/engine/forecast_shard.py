@@ -11,7 +11,7 @@ from pipeline.core.batches import Names
 from pipeline.core.clock import BEGINNING, DAY, END
 from pipeline.core.shards import SLOTS
 from pipeline.engine.admission import CLOCK_SLACK
-from pipeline.engine.api import ForecastSeries, Pairs, Rule
+from pipeline.engine.api import ForecastSeries, PairingRule, Pairs
 from pipeline.engine.context import Context, fingerprint_of
 from pipeline.engine.pairing import gather, look_up, look_up_days_before
 from pipeline.engine.points import Points
@@ -24,14 +24,14 @@ from pipeline.engine.timeline import Columns, Timeline, take
 _POINTS_AT_ONCE = 50_000
 _READINGS_AT_ONCE = 65_000
 
-Find = Callable[[Rule, Ints, Ints, Ints], Floats]
+Find = Callable[[PairingRule, Ints, Ints, Ints], Floats]
 """Given a rule, and the slots, issue times and valid times of points: a value for each."""
 
 
 class PairingRules:
     """Each slot's pairing rule, for one step. It is immutable, so a change shows as a new object."""
 
-    def __init__(self, step: int, by_slot: list[Rule]) -> None:
+    def __init__(self, step: int, by_slot: list[PairingRule]) -> None:
         self.step = step
         self.distinct = list(dict.fromkeys(by_slot))
         self.of_slot: Ints = np.array([self.distinct.index(rule) for rule in by_slot])
@@ -41,7 +41,7 @@ class PairingRules:
     def look_back(self, longest_lead: int) -> int:
         """How far before its valid time a reading may bear on a point's observation or baselines."""
         whole_days = -(-longest_lead // DAY)
-        return max(self.back, Rule.persistence(self.step).back) + whole_days * DAY + RESET_LOOK_BACK
+        return max(self.back, PairingRule.persistence(self.step).back) + whole_days * DAY + RESET_LOOK_BACK
 
     def apply(self, find: Find, slot: Ints, issued: Ints, valid: Ints) -> Floats:
         """Call `find` once for each distinct rule, and return the values in the points' order."""
@@ -87,9 +87,9 @@ class Pairer:
             settings = self.context.settings
             own = settings.model(self.model).pairing
             # Slots that are still free get the default, so that a new sensor changes nothing.
-            by_slot = [Rule.of(own or settings.pairing, step)] * SLOTS
+            by_slot = [PairingRule.of(own or settings.pairing, step)] * SLOTS
             for slot, pairing in self.sensors.pairings.items():
-                by_slot[slot] = Rule.of(own or pairing or settings.pairing, step)
+                by_slot[slot] = PairingRule.of(own or pairing or settings.pairing, step)
             self._rules = PairingRules(step, by_slot)
         return self._rules
 
@@ -101,7 +101,7 @@ class Pairer:
         leads = np.unique(lead[valid - lead == issued]).astype(np.int64)
         return int(infer_steps(np.array([0]), leads, np.array([UNDECLARED]))[0]) if len(leads) else 0
 
-    def rule_of(self, slot: int) -> Rule:
+    def rule_of(self, slot: int) -> PairingRule:
         return self.rules.distinct[int(self.rules.of_slot[slot])]
 
     def reach(self) -> tuple[int, int]:
@@ -182,7 +182,7 @@ class Pairer:
         valid, slot, lead, label, forecast, quantiles = columns
         slot, issued = slot.astype(np.int64), valid - lead
 
-        def observation(rule: Rule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
+        def observation(rule: PairingRule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
             # The nearest reading must follow the issue, or a copy of the last reading would score as perfect.
             return look_up(readings, rule, slot, valid, after=issued)
 
@@ -192,7 +192,7 @@ class Pairer:
             observed[:, late] = np.nan
         found = []
         if baselines > 0:
-            found.append(look_up(readings, Rule.persistence(rules.step), slot, issued))
+            found.append(look_up(readings, PairingRule.persistence(rules.step), slot, issued))
         if baselines > 1:
             found.append(rules.apply(partial(look_up_days_before, readings), slot, issued, valid))
         sensor, version = Names(self.sensors.names, slot), Names(self.held.versions, label >> 1)

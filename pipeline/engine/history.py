@@ -4,9 +4,9 @@ The `History` holds facts as they arrived, in a table for each kind, model and s
 applied at each read, so they can be changed or removed later.
 
 A correction may rename a sensor or a model. So one of the engine's tables, which go by the corrected names,
-can draw on several stored tables. `Sources` works out which, and records it as a route. A `Source` follows
-one table's route: it reads the stored tables, corrects the facts, and keeps those that now belong to its
-table. A table that no correction touches has no route, and is read as stored.
+can draw on several stored tables. `TableSources` works out which, and records it as a route. A `TableSource`
+follows one table's route: it reads the stored tables, corrects the facts, and keeps those that now belong to
+its table. A table that no correction touches has no route, and is read as stored.
 """
 
 import zlib
@@ -68,7 +68,7 @@ class _Route:
     """By the engine's slot: a fingerprint of the corrections that may apply."""
 
 
-class Sources:
+class TableSources:
     """The routes of all tables. They are extended as new sensors and tables appear."""
 
     def __init__(self, history: History, corrections: Corrections) -> None:
@@ -143,10 +143,10 @@ class Sources:
                 route.origins[table].add(slot)
 
 
-class Source:
+class TableSource:
     """One of the engine's tables, as the history holds it and the corrections change it."""
 
-    def __init__(self, sources: Sources, table: TableKey) -> None:
+    def __init__(self, sources: TableSources, table: TableKey) -> None:
         self.history, self.table = sources.history, table
         self._sources = sources
 

@@ -8,7 +8,7 @@ from pipeline.core.arrays import Floats, Ints, groups, stable_order
 from pipeline.core.clock import DAY
 from pipeline.core.facts import NO_VALUE
 from pipeline.core.shards import SLOTS
-from pipeline.engine.api import Rule
+from pipeline.engine.api import PairingRule
 from pipeline.engine.keys import SLOT_SHIFT, key_of
 from pipeline.engine.probe_resets import Observations
 
@@ -17,7 +17,7 @@ _BEFORE_ALL, _AFTER_ALL = [-(1 << 62)], [1 << 62]
 
 def look_up(
     readings: Observations,
-    rule: Rule,
+    rule: PairingRule,
     slot: Ints,
     time: Ints,
     after: Ints | None = None,
@@ -59,7 +59,9 @@ def look_up(
     return found
 
 
-def look_up_days_before(readings: Observations, rule: Rule, slot: Ints, issued: Ints, valid: Ints) -> Floats:
+def look_up_days_before(
+    readings: Observations, rule: PairingRule, slot: Ints, issued: Ints, valid: Ints
+) -> Floats:
     """The value at the same time of day, on the latest day for which it was known at the issue time."""
     # The lead in days, rounded up.
     days = -((issued - valid) // DAY)

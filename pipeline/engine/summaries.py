@@ -22,7 +22,7 @@ from pipeline.core.repeats import identity_of
 from pipeline.core.shards import SLOTS
 from pipeline.core.spans import floor
 from pipeline.core.work import Work, finish
-from pipeline.engine.history import Source
+from pipeline.engine.history import TableSource
 from pipeline.engine.keys import key_of, split_key
 from pipeline.engine.span_cache import FEWEST_ROWS, SHORTEST_STORED, Arrays, SpanCache, forget
 from pipeline.engine.timeline import Columns, Timeline, join, take
@@ -98,7 +98,7 @@ class RunningSummary:
         self,
         name: str,
         rows: Timeline,
-        source: Source | None,
+        source: TableSource | None,
         summarise: Callable[[Columns], Summary],
         settings: int,
         *,

@@ -19,7 +19,7 @@ from pipeline.engine.scores import Totals
 from pipeline.engine.span_cache import SHORTEST_STORED, Arrays, SpanCache
 from pipeline.engine.sums import Accumulator, Field, Sums, merge
 
-Label = str | int | None
+SliceLabel = str | int | None
 
 SMALLEST_LEAF = 1024
 """Below this many points, summing a span costs only its overhead."""
@@ -60,13 +60,13 @@ class Summation:
 
     def over_period(
         self, start: int, end: int, by: Slices | Sequence[Deployment] | None, slots: Bools | None
-    ) -> Work[dict[Label, Sums | None]]:
+    ) -> Work[dict[SliceLabel, Sums | None]]:
         """The sums of each slice. Slices that are long enough come from the history's cached spans."""
         start, end = self.pairer.points.bounds(start, end)
         if not isinstance(by, Slices | None):
             return (yield from self._grouped(start, end, range(len(by)), partial(_deployment_of, by), slots))
         bounds = by.bounds if by else np.array([start, end])
-        labels: Sequence[Label] = by.labels if by else [None]
+        labels: Sequence[SliceLabel] = by.labels if by else [None]
         start, end = max(start, int(bounds[0])), min(end, int(bounds[-1]))
         if not (extent := self.pairer.points.extent(start, end)):
             return {}
@@ -81,7 +81,7 @@ class Summation:
                 return code_of_slice.repeat(np.diff(pairs.valid.searchsorted(bounds, "right")))
 
             return (yield from self._grouped(start, end, list(distinct), slice_of, slots))
-        sums: dict[Label, Sums | None] = {}
+        sums: dict[SliceLabel, Sums | None] = {}
         for label, (low, high) in zip(labels, pairwise(bounds.clip(start, end).tolist()), strict=True):
             if low < high:
                 sums[label] = merge(sums.get(label), (yield from self.spans.total(low, high, block, slots)))
@@ -145,10 +145,10 @@ class Summation:
         self,
         start: int,
         end: int,
-        labels: Sequence[Label],
+        labels: Sequence[SliceLabel],
         group_of: Callable[[Pairs], Ints],
         slots: Bools | None,
-    ) -> Work[dict[Label, Sums | None]]:
+    ) -> Work[dict[SliceLabel, Sums | None]]:
         """The sums of each group, in one pass. `group_of` gives each point's index in `labels`.
 
         A second thread sums each piece while this one pairs the next. It uses nothing of the engine, and

@@ -24,7 +24,7 @@ from pipeline.core.clock import BEGINNING, END
 from pipeline.core.quantiles import Quantiles
 from pipeline.core.spans import Span
 from pipeline.engine.api import Extent
-from pipeline.engine.history import Source
+from pipeline.engine.history import TableSource
 
 Columns = tuple[Any, ...]
 """The time, the slot, and further arrays or `Quantiles`. Rows run along an array's last axis."""
@@ -242,7 +242,7 @@ class MemoryTimeline(Timeline):
 class StoredTimeline(Timeline):
     """A cache of the history's pages. The caller must also add every new row to the history."""
 
-    def __init__(self, empty: Columns, source: Source, load: Load) -> None:
+    def __init__(self, empty: Columns, source: TableSource, load: Load) -> None:
         super().__init__(empty)
         self._source, self._load = source, load
         self._stored_pages: list[Ints] = []
@@ -322,7 +322,7 @@ class StoredTimeline(Timeline):
             del self._cache[span]
 
 
-def open_timeline(empty: Columns, source: Source | None, load: Load) -> Timeline:
+def open_timeline(empty: Columns, source: TableSource | None, load: Load) -> Timeline:
     return StoredTimeline(empty, source, load) if source else MemoryTimeline(empty)
 
 

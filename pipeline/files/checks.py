@@ -13,7 +13,7 @@ from pipeline.core.text import listing, quoted
 from pipeline.files.layout import Chunk
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
-from pipeline.files.tables import Source
+from pipeline.files.tables import Input
 
 _UNRELATED_HEADING = re.compile(
     r"(?i)dew|press|baro|wind|gust|rain|precip|snow|cloud|solar|rad|uv|lux|light|illum|pm\d|co2|voc|batt|volt|"
@@ -22,7 +22,7 @@ _UNRELATED_HEADING = re.compile(
 )
 
 
-def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind, Source, FileLog]]) -> None:
+def check_files(options: Mapping[Kind, ReadOptions], files: Sequence[tuple[Kind, Input, FileLog]]) -> None:
     """The checks across files. Call it once all have been read."""
     seen = "\n".join(text for _, _, log in files for text in log.headings).casefold()
     variables = {kind: {x for own, _, log in files if own == kind for x in log.variables} for kind in options}

@@ -18,13 +18,13 @@ from pipeline.files.checks import check_files
 from pipeline.files.forecast_rows import Blanks
 from pipeline.files.log import FileLog
 from pipeline.files.options import Flags, ReadOptions
-from pipeline.files.reader import Batch, Reader
-from pipeline.files.tables import Source, open_table
+from pipeline.files.reader import FileBatch, Reader
+from pipeline.files.tables import Input, open_table
 from pipeline.report.progress import progress, tell
 from pipeline.settings import Pairing, Settings
 
 Add = Callable[[Readings | Forecasts], Receipt[Any]]
-Files = Sequence[Source]
+Files = Sequence[Input]
 
 
 def load_files(engine: Engine, readings: Files, forecasts: Files, flags: Flags) -> list[str]:
@@ -49,18 +49,18 @@ def adding_to(engine: Engine, oldest: int = BEGINNING) -> Add:
 
 def feed(
     add: Add, settings: Settings, readings: Files, forecasts: Files, flags: Flags, *, read_first: bool = False
-) -> tuple[dict[Kind, int], list[tuple[Kind, Source, FileLog]]]:
+) -> tuple[dict[Kind, int], list[tuple[Kind, Input, FileLog]]]:
     """Pass every batch of the files to `add`. Returns how many values of each kind it took, and the logs.
 
     With `read_first`, a file that cannot be read is found before anything has been added.
     """
-    files: dict[Kind, Sequence[Source]] = {"reading": readings, "forecast": forecasts}
+    files: dict[Kind, Sequence[Input]] = {"reading": readings, "forecast": forecasts}
     options = {kind: ReadOptions.of(kind, settings, flags, len(paths) == 1) for kind, paths in files.items()}
     logs = [(kind, path, FileLog()) for kind, paths in files.items() for path in paths]
     for _, path, _ in logs:
         if not path.exists():
             raise InputError(f"{path}: there is no such file")
-    sources: list[Iterable[Batch]] = [_batches(path, options[kind], log) for kind, path, log in logs]
+    sources: list[Iterable[FileBatch]] = [_batches(path, options[kind], log) for kind, path, log in logs]
     if read_first:
         sources = list(map(list, sources))
         check_files(options, logs)
@@ -79,7 +79,7 @@ def feed(
     return taken, logs
 
 
-def _batches(path: Source, options: ReadOptions, log: FileLog) -> Iterator[Batch]:
+def _batches(path: Input, options: ReadOptions, log: FileLog) -> Iterator[FileBatch]:
     try:
         with (
             open_table(path, options.encoding) as table,

@@ -30,7 +30,7 @@ _TRUE = ("true", "True", "TRUE", "1")
 _NAMES = ("model", "sensor", "variable", "version", "member")
 
 
-class Batch(NamedTuple):
+class FileBatch(NamedTuple):
     facts: Readings | Forecasts
     lines: Ints  # of each reading or point
 
@@ -45,8 +45,8 @@ class Reader:
         self._row_labels = RowLabels(self._finder.labels, options, log)
         self._identifiers: dict[tuple[object, ...], str] = {}
 
-    def __iter__(self) -> Iterator[Batch]:
-        layout, members, is_empty = None, list[Batch](), True
+    def __iter__(self) -> Iterator[FileBatch]:
+        layout, members, is_empty = None, list[FileBatch](), True
         for chunk in self._chunks():
             if chunk.layout is not layout:
                 self._describe(layout := chunk.layout)
@@ -58,7 +58,7 @@ class Reader:
                 yield _joined(parts)
         if members and isinstance((whole := _joined(members)).facts, Forecasts):
             self._log.notes["members"] = "took the mean of the ensemble's members"
-            yield Batch(*mean_of_members(whole.facts, whole.lines))
+            yield FileBatch(*mean_of_members(whole.facts, whole.lines))
         if is_empty and (fault := next(self._log.dropped(), None)):
             remedy = "; give --time-format, or --column time=HEADING+HEADING" * ("is not a time" in fault)
             raise InputError(f"nothing in it can be read: {fault}{remedy}")
@@ -90,7 +90,7 @@ class Reader:
         if self._options.kind == "forecast" and not has_model:
             log.notes["model"] = f"called the model {quoted(self._name)}; --model renames it"
 
-    def _read(self, chunk: Chunk) -> Iterator[Batch]:
+    def _read(self, chunk: Chunk) -> Iterator[FileBatch]:
         """A batch for each model, sensor, member and lead that has columns of its own."""
         layout, options, size = chunk.layout, self._options, len(chunk.lines)
         names = {role: _names(chunk, role) for role in _NAMES if role in layout.roles}
@@ -120,13 +120,13 @@ class Reader:
             if options.kind == "reading":
                 if layout.is_history:
                     self._log.held_sensors.update(sensors.texts)
-                yield Batch(Readings(sensors, time, values[0]).with_values(values[0]), chunk.lines[kept])
+                yield FileBatch(Readings(sensors, time, values[0]).with_values(values[0]), chunk.lines[kept])
                 continue
             models = names.get("model") or Names.repeat(model or options.model or self._name, size)
             own_issued, own_step = (time - lead, np.full(size, HOUR)) if lead else (issued, step)
             optional = levels, own_step, names.get("version"), late
             points = Forecasts.of_points(models, sensors, own_issued, time, values, *optional)
-            yield Batch(points.select_points(kept), chunk.lines[kept])
+            yield FileBatch(points.select_points(kept), chunk.lines[kept])
 
     @cached_property
     def _new_name(self) -> str | None:
@@ -150,9 +150,9 @@ def _filled(chunk: Chunk) -> Bools:
     return chunk.cells.select(filled).to_series().to_numpy(writable=True)
 
 
-def _joined(parts: Sequence[Batch]) -> Batch:
+def _joined(parts: Sequence[FileBatch]) -> FileBatch:
     facts = type(parts[0].facts).join([part.facts for part in parts])  # type: ignore[misc]
-    return Batch(facts, np.concatenate([part.lines for part in parts]))
+    return FileBatch(facts, np.concatenate([part.lines for part in parts]))
 
 
 def _names(chunk: Chunk, role: str) -> Names:

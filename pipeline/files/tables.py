@@ -50,7 +50,7 @@ class FrameFile:
         return self.name
 
 
-Source = Path | FrameFile
+Input = Path | FrameFile
 
 _HEAD_BYTES = 1_000_000
 # Too little of a table is words to tell one code page from another, so the others need --encoding.
@@ -95,7 +95,7 @@ class TableFile:
 
 
 @contextmanager
-def open_table(path: Source, encoding: str | None) -> Iterator[TableFile]:
+def open_table(path: Input, encoding: str | None) -> Iterator[TableFile]:
     """A pipe, a gzip file and text that is not plain UTF-8 are read by way of a temporary copy."""
     with ExitStack() as stack:
 

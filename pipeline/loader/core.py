@@ -31,7 +31,7 @@ from pipeline.loader.batching import batches_of, clock_offsets_of
 from pipeline.settings import Settings
 from pipeline.store import CannotWriteError, Delivery, Entry, Store
 from pipeline.store.history import in_units
-from pipeline.store.inbox import Row
+from pipeline.store.inbox import InboxRow
 from pipeline.store.overwrite import blank_conflicts
 from pipeline.store.table import times_of
 
@@ -190,7 +190,7 @@ class Loader:
         self._note_topics(self.store.database.rows("SELECT sensor, topic FROM topics"))
         self._new_topics = []
 
-    def _load_or_set_aside(self, rows: list[Row], count: Count | None) -> None:
+    def _load_or_set_aside(self, rows: list[InboxRow], count: Count | None) -> None:
         """`count` is None for rows that an earlier process left in the inbox."""
         for portion in _in_portions(rows):
             earlier = set(self._loaded)
@@ -211,7 +211,7 @@ class Loader:
                 self.flush()
         self._follow_clock()
 
-    def _set_culprits_aside(self, messages: list[Row], count: Count | None) -> None:
+    def _set_culprits_aside(self, messages: list[InboxRow], count: Count | None) -> None:
         """Load these messages. On a failure, bisect them to find and set aside each one that fails."""
         try:
             self._load(messages, count)
@@ -233,7 +233,7 @@ class Loader:
                 log.exception("the engine failed on a message, which is set aside")
             self._has_failed = True
 
-    def _load(self, rows: Sequence[Row], count: Count | None) -> None:
+    def _load(self, rows: Sequence[InboxRow], count: Count | None) -> None:
         """The rows share their units."""
         deliveries = [delivery for _, delivery in rows]
         entries = [entry for delivery in deliveries for entry in delivery.entries]
@@ -304,7 +304,7 @@ class Loader:
                     self._new_topics.append((sensor, topic))
 
 
-def _in_portions(rows: Sequence[Row]) -> Iterator[list[Row]]:
+def _in_portions(rows: Sequence[InboxRow]) -> Iterator[list[InboxRow]]:
     """Consecutive rows that share their units, about _ENTRIES_AT_ONCE messages at a time."""
     for _, alike in groupby(rows, key=lambda row: row[1].units):
         portion, size = [], 0
@@ -327,7 +327,7 @@ def _given_variables(delivery: Delivery) -> set[tuple[str, str]]:
     }
 
 
-def _by_message(rows: Sequence[Row]) -> list[Row]:
+def _by_message(rows: Sequence[InboxRow]) -> list[InboxRow]:
     """The same messages with a row for each. They keep the number of the inbox row that holds them."""
     return [
         (number, replace(delivery, entries=[entry], clock_offsets=[]))

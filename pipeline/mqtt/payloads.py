@@ -9,13 +9,15 @@ import numpy as np
 
 from pipeline.core.clock import Duration
 
-Table = Any
+TableLike = Any
 """An array, a pandas or Polars frame or series, or a mapping of columns."""
 Time = date | np.datetime64 | str
 Step = str | float | timedelta | np.timedelta64
 
 
-def by_variable(table: Table, variables: Sequence[str]) -> tuple[dict[str, list[float]], list[str] | None]:
+def by_variable(
+    table: TableLike, variables: Sequence[str]
+) -> tuple[dict[str, list[float]], list[str] | None]:
     """The columns, and the rows' times if the table has any. Without names, columns go by position."""
     if getattr(table, "name", None) in variables:
         labelled = {table.name: table}

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.mqtt.client import V311, connect, new_client
-from pipeline.mqtt.payloads import Step, Table, Time, by_variable, duration, stamp
+from pipeline.mqtt.payloads import Step, TableLike, Time, by_variable, duration, stamp
 from pipeline.settings import Mqtt
 
 
@@ -50,12 +50,12 @@ class Publisher:
         self,
         model: str,
         sensor: str,
-        values: Table,
+        values: TableLike,
         step: Step | None = None,
         issued: Time | None = None,
         *,
         times: Iterable[Time] | None = None,
-        quantiles: Mapping[float, Table] | None = None,
+        quantiles: Mapping[float, TableLike] | None = None,
         version: str | None = None,
     ) -> None:
         """`values`, and each quantile, is a DataFrame or an array shaped (steps, variables).
@@ -85,7 +85,7 @@ class Publisher:
         message = {"issued": stamp(issued), **columns} | {key: one for key, one in optional.items() if one}
         self._send(message, "forecasts", model, sensor)
 
-    def reading(self, sensor: str, values: Table, time: Time | None = None) -> None:
+    def reading(self, sensor: str, values: TableLike, time: Time | None = None) -> None:
         """`values` has a number for each variable: in their order, or by name."""
         is_labelled = hasattr(values, "keys") and not hasattr(values, "columns")
         if is_labelled and all(isinstance(name, str) for name in values.keys()):  # noqa: SIM118 (a Series)

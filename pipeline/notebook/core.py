@@ -16,12 +16,12 @@ from pipeline.files.folder import open_folder
 from pipeline.files.load import load_files
 from pipeline.files.options import FLAGS
 from pipeline.files.remarks import PairCounts, for_files, remark_on
-from pipeline.files.tables import FrameFile, Source
+from pipeline.files.tables import FrameFile, Input
 from pipeline.insight import Insights
 from pipeline.notebook.frames import from_pandas, is_pandas, to_pandas
 from pipeline.report.progress import tell
 from pipeline.report.query import ScoreQuery, Take
-from pipeline.report.rows import Columns, Rows
+from pipeline.report.rows import RowColumns, Rows
 from pipeline.report.score_frames import scores_frame
 from pipeline.report.shared_flags import split_flags
 from pipeline.settings import Settings, load_settings, parse_settings
@@ -96,7 +96,7 @@ def evaluate_folder(
 
 
 def _scores(engine: Engine, query: ScoreQuery, watch: Take = lambda _: None) -> pl.DataFrame:
-    parts: list[Columns] = []
+    parts: list[RowColumns] = []
 
     def take(report: Report) -> None:
         watch(report)
@@ -113,9 +113,9 @@ def _settings(given: GivenSettings) -> Settings:
     return given if isinstance(given, Settings) else load_settings(Path(given) if given else None)
 
 
-def _sources(given: Sequence[Any], kind: str) -> list[Source]:
+def _sources(given: Sequence[Any], kind: str) -> list[Input]:
     """A frame is called by its kind, with a number if there are several."""
-    sources: list[Source] = []
+    sources: list[Input] = []
     for number, one in enumerate(given, 1):
         name = f"{kind}{number}" if len(given) > 1 else kind
         if isinstance(one, str | os.PathLike):

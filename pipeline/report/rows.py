@@ -20,17 +20,17 @@ _WHOLE = {score.name for score in SCORES if score.is_count} | {
 _PIECE = 10_000
 
 
-class Label(NamedTuple):
+class LabelColumn(NamedTuple):
     """A column that repeats a few values: row i has `values[codes[i]]`."""
 
     values: Sequence[Any]
     codes: Ints
 
 
-class Columns(NamedTuple):
+class RowColumns(NamedTuple):
     """The same data as a list of rows, held as columns."""
 
-    labels: dict[str, Label]
+    labels: dict[str, LabelColumn]
     scores: dict[str, Floats]
     """NaN is undefined. Those of events are under the headings of `event_columns`."""
 
@@ -102,7 +102,7 @@ class Rows:
                     yield from self._build(report, tables, index[:, start : start + _PIECE])
             offset -= size
 
-    def columns(self) -> Iterator[Columns]:
+    def columns(self) -> Iterator[RowColumns]:
         """Report by report."""
         for report, tables in self._sections:
             yield self._columns(report, tables, self._index(tables))
@@ -129,7 +129,7 @@ class Rows:
         # Summaries come before horizons among the tables, so a stable sort by sensor is enough.
         return index[:, index[3].argsort(kind="stable")]
 
-    def _columns(self, report: Report, tables: Sequence[Table], index: Ints) -> Columns:
+    def _columns(self, report: Report, tables: Sequence[Table], index: Ints) -> RowColumns:
         size, names = index.shape[1], _sensor_names(tables)
         sensor, horizon, same = index[3], np.zeros(size, np.int64), np.zeros(size, np.int64)
         scores = {key: np.full(size, np.nan) for key in [*SCORE_NAMES, *event_columns(tables[0].events)]}
@@ -149,15 +149,15 @@ class Rows:
         distinct, of_row = np.unique(horizon, return_inverse=True)
         horizons = [one or None for one in distinct.tolist()]
         labels = {
-            "model": Label([report.model], same),
-            "sensor": Label([None, *names], sensor),
-            "horizon": Label(horizons, of_row),
-            "lead_seconds": Label([one and in_seconds(one * report.step) for one in horizons], of_row),
-            "window": Label([report.window], same),
-            **({self._by: Label([report.slice], same)} if self._by else {}),
-            "variable": Label(self._variables, index[1]),
+            "model": LabelColumn([report.model], same),
+            "sensor": LabelColumn([None, *names], sensor),
+            "horizon": LabelColumn(horizons, of_row),
+            "lead_seconds": LabelColumn([one and in_seconds(one * report.step) for one in horizons], of_row),
+            "window": LabelColumn([report.window], same),
+            **({self._by: LabelColumn([report.slice], same)} if self._by else {}),
+            "variable": LabelColumn(self._variables, index[1]),
         }
-        return Columns(labels, scores)
+        return RowColumns(labels, scores)
 
     def _build(self, report: Report, tables: Sequence[Table], index: Ints) -> list[Row]:
         labels, scores = self._columns(report, tables, index)

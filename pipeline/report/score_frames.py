@@ -8,14 +8,14 @@ import polars as pl
 
 from pipeline.engine import SCORE_NAMES
 from pipeline.report.csv_text import guard
-from pipeline.report.rows import Columns, Label, Rows, event_columns, is_whole, label_keys
+from pipeline.report.rows import LabelColumn, RowColumns, Rows, event_columns, is_whole, label_keys
 
 Schema = dict[str, type[pl.DataType]]
 
 _NUMERIC_LABELS: Schema = {"horizon": pl.Int64, "hour": pl.Int64, "lead_seconds": pl.Float64}
 
 
-def scores_frame(parts: Iterable[Columns], by: str | None, events: Collection[str]) -> pl.DataFrame:
+def scores_frame(parts: Iterable[RowColumns], by: str | None, events: Collection[str]) -> pl.DataFrame:
     """The columns of the CSV output, with null for undefined."""
     schema = _schema(by, events)
     return pl.concat([pl.DataFrame(schema=schema), *(_frame(part, schema) for part in parts)])
@@ -30,8 +30,10 @@ class ScoreWriter:
 
     def write(self, rows: Rows) -> None:
         for labels, scores in rows.columns():
-            cells = {key: Label(list(map(_cell, values)), codes) for key, (values, codes) in labels.items()}
-            frame = _frame(Columns(cells, scores), self._schema)
+            cells = {
+                key: LabelColumn(list(map(_cell, values)), codes) for key, (values, codes) in labels.items()
+            }
+            frame = _frame(RowColumns(cells, scores), self._schema)
             frame.write_csv(self._stream, include_header=False, quote_style="never")
 
 
@@ -42,7 +44,7 @@ def _schema(by: str | None, events: Collection[str]) -> Schema:
     return labels | {key: pl.Int64 if is_whole(score) else pl.Float64 for key, score in scores.items()}
 
 
-def _frame(part: Columns, schema: Schema) -> pl.DataFrame:
+def _frame(part: RowColumns, schema: Schema) -> pl.DataFrame:
     labels = [
         pl.Series(key, values, schema[key], strict=False).gather(codes)
         for key, (values, codes) in part.labels.items()

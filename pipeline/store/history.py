@@ -21,7 +21,7 @@ from pipeline.core.units import Units, convert, is_convertible
 from pipeline.store.cache import Cache
 from pipeline.store.chunks import Chunk
 from pipeline.store.database import Database
-from pipeline.store.table import BUCKET, Table, joined
+from pipeline.store.table import BUCKET, StoredTable, joined
 
 _NO_PAGES: Ints = np.empty((3, 0), np.int64)
 _PAGES_DELETED_AT_ONCE = 16
@@ -36,10 +36,10 @@ class History:
         """Each name and unit that has had a value."""
         self.deleted_before = BEGINNING if (time := database.state("deleted_before", int)) is None else time
         self._database, self._units, self._cache = database, units, cache
-        self._tables: dict[TableKey, Table] = {}
+        self._tables: dict[TableKey, StoredTable] = {}
         for number, kind, model, shard, longest_lead in database.rows("SELECT * FROM tables"):
             key = TableKey(kind, model, shard)
-            self._tables[key] = Table(database, number, key, self.sensors.names(shard), longest_lead)
+            self._tables[key] = StoredTable(database, number, key, self.sensors.names(shard), longest_lead)
         self._unfiled: dict[TableKind, list[Chunk]] = defaultdict(list)
         """Not yet sorted into tables and pages, which costs far less for many batches at once."""
         self._kept_until = dict(database.rows("SELECT number, kept_until FROM sensors"))
@@ -204,10 +204,10 @@ class History:
                 self._kept_until[number] = time // DAY * DAY + DAY
                 self._changed_sensors.add(number)
 
-    def _table(self, key: TableKey) -> Table:
+    def _table(self, key: TableKey) -> StoredTable:
         if key not in self._tables:
             number = max((table.number for table in self._tables.values()), default=0) + 1
-            self._tables[key] = Table(self._database, number, key, self.sensors.names(key.shard))
+            self._tables[key] = StoredTable(self._database, number, key, self.sensors.names(key.shard))
         return self._tables[key]
 
 

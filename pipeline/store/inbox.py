@@ -37,7 +37,7 @@ class Delivery(Struct, array_like=True, gc=False):
     """Sensors whose live readings were stamped far from their arrival, and by how much."""
 
 
-Row = tuple[int, Delivery]
+InboxRow = tuple[int, Delivery]
 
 _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(Delivery).decode
 
@@ -45,7 +45,7 @@ _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(Delivery).decode
 class Inbox:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._recorded: deque[Row] = deque()
+        self._recorded: deque[InboxRow] = deque()
         self.stamped: dict[int, Stamped] = {row[0]: row for row in database.rows("SELECT * FROM stamped")}
         """By packet id. A second delivery would get a second stamp, so only this can show it as a repeat."""
         self.inherited = self.stored()
@@ -62,11 +62,11 @@ class Inbox:
                 connection.executemany("REPLACE INTO stamped VALUES (?, ?, ?)", stamped)
         self._recorded.extend(zip(numbers, deliveries, strict=True))
 
-    def take(self) -> list[Row]:
+    def take(self) -> list[InboxRow]:
         """What was recorded since the last call."""
         return [self._recorded.popleft() for _ in range(len(self._recorded))]
 
-    def stored(self) -> list[Row]:
+    def stored(self) -> list[InboxRow]:
         with self._database.reading():
             bodies = self._database.bodies("SELECT id, checksum, body FROM inbox ORDER BY id")
             return [(number, _decode(body)) for number, body in bodies]

@@ -42,7 +42,7 @@ class Changes(NamedTuple):
     chunks: list[tuple[Any, ...]]
 
 
-class Table:
+class StoredTable:
     def __init__(
         self, database: Database, number: int, key: TableKey, sensors: list[str], longest_lead: int = 0
     ) -> None:

@@ -17,7 +17,7 @@ from pipeline.web.page.episodes import episodes
 from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
 from pipeline.web.page.slow_queries import SlowQueries, UnfinishedError
-from pipeline.web.page.source import Period, Source, View, presets
+from pipeline.web.page.source import PageSource, Period, View, presets
 from pipeline.web.page.welcome import trial_commands
 from pipeline.web.replies import BadRequestError, Query, Reply, Route
 
@@ -97,7 +97,7 @@ class _Views:
 
         def job(engine: Engine, now: int) -> Work[Reply]:
             findings = yield from engine_thread.analyst.findings(now)
-            source = Source(
+            source = PageSource(
                 engine, now, findings, self._queries, scope, delays=self._monitor.delivery_delays()
             )
             arguments["period"] = Period(start - 1, end - 1) if end else Period.of_window(window, now)

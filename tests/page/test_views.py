@@ -23,7 +23,7 @@ from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
 from pipeline.web.page.series import MOST_POINTS
 from pipeline.web.page.slow_queries import SlowQueries
-from pipeline.web.page.source import Period, Source
+from pipeline.web.page.source import PageSource, Period
 from pipeline.web.page.welcome import trial_commands
 from tests.support.weather import history
 
@@ -35,7 +35,7 @@ def source_of(facts, settings=(), now=NOW, **found):
     engine = Engine(parse_settings(dict(settings)))
     engine.add(facts)
     findings = replace(Insights(engine).findings(now), **found)
-    return Source(engine, now, findings, SlowQueries(clock=lambda: 0))
+    return PageSource(engine, now, findings, SlowQueries(clock=lambda: 0))
 
 
 def troubles(source):
@@ -179,7 +179,7 @@ def test_episodes_from_before_the_active_period_are_listed_and_marked():
     engine = Engine()
     engine.add(facts)
     engine.set_active_period(later - 30 * DAY)
-    source = Source(engine, later, Insights(engine).findings(later), SlowQueries(clock=lambda: 0))
+    source = PageSource(engine, later, Insights(engine).findings(later), SlowQueries(clock=lambda: 0))
     assert source.findings.episodes == []
     assert finish(episodes(source, ALL)) == expected
     spans = finish(days(source, "ridge", ""))["temperature"]["spans"]

@@ -176,3 +176,13 @@ def test_the_usual_interval_counts_nights_off_but_not_one_outage():
 
     assert interval([*range(20), *range(90, 110)]) == 3600
     assert interval([hour for hour in range(96) if hour % 24 < 12]) == 13 * 3600
+
+
+def test_a_rollback_to_a_version_from_long_ago_has_its_gauge():
+    versions = ["A", *map(str, range(10)), "A"]
+    facts = [
+        Forecast("m", "attic", NOW - (11 - number) * HOUR, {"temperature": [1]}, HOUR, version=version)
+        for number, version in enumerate(versions)
+    ]
+    since = {labels["version"]: value for name, labels, value in scrape(facts)[0] if "version_since" in name}
+    assert (since["A"], len(since)) == (NOW / SECOND, 10)

@@ -12,7 +12,7 @@ from pipeline.core.clock import END
 from pipeline.core.work import Work
 from pipeline.insight import Episode, Fault, Findings, past_findings
 from pipeline.web.page.slow_queries import UnfinishedError
-from pipeline.web.page.source import Period, Source, View
+from pipeline.web.page.source import PageSource, Period, View
 
 Timed = TypeVar("Timed", Episode, Fault)
 
@@ -22,7 +22,7 @@ _MOST_LIVE, _MOST_SAVED = 200, 2000
 _SHOWN = ("model", "sensor", "variable", "start", "end", "explanation")
 
 
-def episodes(source: Source, period: Period, sensor: str = "") -> Work[View]:
+def episodes(source: PageSource, period: Period, sensor: str = "") -> Work[View]:
     """Those of every model that overlap a period, newest first. The recent ones do not wait for the rest."""
     engine = source.engine
     has_older = source.is_live and source.has_older_history
@@ -48,7 +48,7 @@ def episodes(source: Source, period: Period, sensor: str = "") -> Work[View]:
     }
 
 
-def known(source: Source) -> tuple[list[Episode], list[Fault]]:
+def known(source: PageSource) -> tuple[list[Episode], list[Fault]]:
     """Those that have been worked out so far."""
     recent = source.findings
     past: Findings | None = source.queries.latest(_PAST)

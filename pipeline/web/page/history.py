@@ -15,14 +15,14 @@ from pipeline.engine import Report
 from pipeline.report.versions import deployment_rows, score_deployments
 from pipeline.web.page.marks import marks
 from pipeline.web.page.numbers import short
-from pipeline.web.page.source import Period, Source, View
+from pipeline.web.page.source import PageSource, Period, View
 
 _MOST_BANDS = 12
 _MOST_DEPLOYMENTS = 20
 _POOLED = ("pairs", "due", "mae", "bias", "mse", "accuracy")
 
 
-def days(source: Source, model: str, sensor: str, *, by_horizon: bool = False) -> Work[View]:
+def days(source: PageSource, model: str, sensor: str, *, by_horizon: bool = False) -> Work[View]:
     """No sensor stands for all. With `by_horizon`, a saved file can pool any days into a period's scores."""
     engine, query = source.engine, source.query(source.whole, model, sensor, "day")
     found: list[list[View]] = [[] for _ in engine.variables]
@@ -52,7 +52,7 @@ def days(source: Source, model: str, sensor: str, *, by_horizon: bool = False) -
     }
 
 
-def hours(source: Source, model: str, sensor: str, period: Period) -> Work[View]:
+def hours(source: PageSource, model: str, sensor: str, period: Period) -> Work[View]:
     """The bias in a row for each band of horizons and a column for each hour of the day; `overall` by hour.
 
     A model that issues every few hours meets each hour at only some horizons. Bands fill those holes.
@@ -89,7 +89,7 @@ def hours(source: Source, model: str, sensor: str, period: Period) -> Work[View]
     return (yield from source.queries.answer(("hours", model, sensor, period.key, query.zone), work))
 
 
-def versions(source: Source, model: str) -> Work[View]:
+def versions(source: PageSource, model: str) -> Work[View]:
     """The latest deployments, oldest first."""
     engine, query = source.engine, source.query(source.whole, model)
     scored = yield from source.queries.answer(

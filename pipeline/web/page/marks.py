@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pipeline.engine import Corrections
 from pipeline.insight import Episode
 from pipeline.web.page.episodes import known
-from pipeline.web.page.source import Source, View
+from pipeline.web.page.source import PageSource, View
 
 _MOST_SPANS = 100
 
 
-def marks(source: Source, model: str, sensor: str, variable: str) -> list[View]:
+def marks(source: PageSource, model: str, sensor: str, variable: str) -> list[View]:
     """In order of time. No sensor stands for all, and then overlapping episodes are joined."""
     episodes, all_faults = known(source)
     own = [
@@ -42,7 +42,7 @@ def _joined(episodes: list[Episode]) -> list[View]:
     return spans
 
 
-def _excluded(source: Source, model: str, sensor: str, variable: str) -> Iterator[View]:
+def _excluded(source: PageSource, model: str, sensor: str, variable: str) -> Iterator[View]:
     corrections = Corrections(source.engine.settings.corrections, {})
     for rule in corrections.rules:
         start, end = (None if time is None else int(time) for time in (rule.start, rule.end))

@@ -12,7 +12,7 @@ from pipeline.engine import Report
 from pipeline.insight import Comparison, Diagnosis, Insights
 from pipeline.web.page.health import describe
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, spread
-from pipeline.web.page.source import Period, Source, View
+from pipeline.web.page.source import PageSource, Period, View
 
 _CHARTED = ("mae", "bias", "accuracy", "rmse", "skill", "coverage", "nominal_coverage")
 _FEWEST_HORIZONS, _HORIZONS_IN_ALL = 24, 4800
@@ -22,7 +22,7 @@ _LONG_ENOUGH = 7 * DAY
 """After this long side by side, a comparison without a winner is no longer early."""
 
 
-def overview(source: Source, variable: str, period: Period) -> Work[View]:
+def overview(source: PageSource, variable: str, period: Period) -> Work[View]:
     reports = yield from source.reports(period)
     engine, findings, row = source.engine, source.findings, source.row(variable)
     status = yield from source.status()
@@ -73,7 +73,7 @@ def _diagnosis(found: Diagnosis) -> View:
     return {"seen": f"{found.seen}.{extent}", "advice": advice, "corrections": found.corrections}
 
 
-def _deployments(source: Source, model: str) -> Iterator[View]:
+def _deployments(source: PageSource, model: str) -> Iterator[View]:
     """A rollback goes to a version that first ran before the one it replaces."""
     order: dict[str, int] = {}
     before = 0
@@ -84,7 +84,7 @@ def _deployments(source: Source, model: str) -> Iterator[View]:
         before = place
 
 
-def _comparisons(source: Source, period: Period) -> Work[list[Comparison]]:
+def _comparisons(source: PageSource, period: Period) -> Work[list[Comparison]]:
     """The findings have those of the settings' windows, or of a saved report's period."""
     if not source.is_live or period.name in [window.text for window in source.engine.settings.windows]:
         found = source.findings.comparisons if source.findings else []
@@ -97,7 +97,9 @@ def _comparisons(source: Source, period: Period) -> Work[list[Comparison]]:
     )
 
 
-def _comparison(source: Source, comparisons: Sequence[Comparison], period: Period, most: int) -> View | None:
+def _comparison(
+    source: PageSource, comparisons: Sequence[Comparison], period: Period, most: int
+) -> View | None:
     overall = next((one for one in comparisons if one.horizon is None), None)
     if overall is None:
         return None
@@ -117,7 +119,7 @@ def _comparison(source: Source, comparisons: Sequence[Comparison], period: Perio
     }
 
 
-def _why_unpaired(source: Source, report: Report, row: int, period: Period) -> View | None:
+def _why_unpaired(source: PageSource, report: Report, row: int, period: Period) -> View | None:
     """If no sound point has paired: the newest, how far off its nearest reading is, and how far it may be."""
     due, pairs, nonfinite, late = (
         report.fleet.scores[name][row, 0] for name in ("due", "pairs", "nonfinite", "late")

@@ -25,7 +25,7 @@ from pipeline.web.page.episodes import episodes, known, overlapping
 from pipeline.web.page.numbers import spread
 from pipeline.web.page.overview import overview
 from pipeline.web.page.sensors import detail, sensors
-from pipeline.web.page.source import Result, Source, View
+from pipeline.web.page.source import PageSource, Result, View
 
 _TABLE_ROWS = 20_000
 """Shared among models and variables, as are the other limits."""
@@ -62,7 +62,7 @@ def write_page(
     """
     query = replace(query or ScoreQuery(), by=None)
     now = min(findings.now, query.end)
-    source = Source(
+    source = PageSource(
         engine, now, findings, _Remembered(), query.last(window, now) if window else query, is_live=False
     )
     period = source.whole
@@ -103,7 +103,7 @@ class _Remembered:
 
 
 class _Contents:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: PageSource) -> None:
         self.views: dict[tuple[Any, ...], msgspec.Raw] = {}
         """By name and arguments, which is how the page asks for them."""
         self._source, self._period, self._variables = source, source.whole, source.engine.variables

@@ -9,12 +9,14 @@ from pipeline.insight.remedies import APPLY_TO_COMMAND, APPLY_TO_SERVICE
 from pipeline.web.page.health import by_sensor
 from pipeline.web.page.marks import marks
 from pipeline.web.page.numbers import MOST_HORIZONS, scores_view, short, spread
-from pipeline.web.page.source import Period, Source, View
+from pipeline.web.page.source import PageSource, Period, View
 
 _LISTED = ("mae", "bias", "accuracy", "rmse", "r2", "skill", "coverage", "pairs", "due")
 
 
-def sensors(source: Source, model: str, variable: str, period: Period, most: int | None = None) -> Work[View]:
+def sensors(
+    source: PageSource, model: str, variable: str, period: Period, most: int | None = None
+) -> Work[View]:
     """A model's sensors in columns: those in trouble first, then by falling MAE.
 
     A trouble names its variables only if this one is not among them. `others` has the remaining sensors,
@@ -55,7 +57,7 @@ def sensors(source: Source, model: str, variable: str, period: Period, most: int
     }
 
 
-def detail(source: Source, model: str, sensor: str, variable: str, period: Period) -> Work[View]:
+def detail(source: PageSource, model: str, sensor: str, variable: str, period: Period) -> Work[View]:
     """Every score by horizon at one sensor, with the spans to mark there. No sensor stands for all."""
     reports = yield from source.reports(period)
     engine, report = source.engine, reports.get(model)
@@ -72,7 +74,7 @@ def detail(source: Source, model: str, sensor: str, variable: str, period: Perio
     } | scores_view(tables, source.row(variable), MOST_HORIZONS)
 
 
-def _remedy(source: Source, sensor: str, variable: str) -> View | None:
+def _remedy(source: PageSource, sensor: str, variable: str) -> View | None:
     """For the newest fault that a correction can mend."""
     faults = source.findings.fault_episodes if source.findings else []
     own = [one for one in faults if (one.sensor, one.variable) == (sensor, variable) and one.corrections]

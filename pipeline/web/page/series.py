@@ -14,7 +14,7 @@ from pipeline.core.shards import SLOTS
 from pipeline.core.work import Work
 from pipeline.engine import Engine
 from pipeline.web.page.numbers import short
-from pipeline.web.page.source import Period, Source, View
+from pipeline.web.page.source import PageSource, Period, View
 
 MOST_POINTS = 2100
 """A week at five minutes fits."""
@@ -25,7 +25,7 @@ def drawn_length(count: int) -> int:
     return count if count <= MOST_POINTS else _STRETCHES
 
 
-def readings(source: Source, sensor: str, variable: str, period: Period) -> Work[View]:
+def readings(source: PageSource, sensor: str, variable: str, period: Period) -> Work[View]:
     found = yield from source.queries.answer(
         ("readings", sensor, period.key), lambda: of_readings(source.engine, [sensor], period)
     )
@@ -33,7 +33,7 @@ def readings(source: Source, sensor: str, variable: str, period: Period) -> Work
 
 
 def forecasts(
-    source: Source, model: str, sensor: str, variable: str, horizon: int, period: Period
+    source: PageSource, model: str, sensor: str, variable: str, horizon: int, period: Period
 ) -> Work[View]:
     """Under a preset, also those that are not due yet."""
     shown = Period(period.start, END) if period.name else period

@@ -50,7 +50,7 @@ def presets(settings: Settings) -> list[Duration | None]:
 
 
 @dataclass(frozen=True)
-class Source:
+class PageSource:
     engine: Engine
     now: int
     findings: Findings | None
