@@ -122,7 +122,7 @@ def test_a_name_that_every_model_has_wrong(broker, service):
 @pytest.mark.parametrize(
     ("kind", "ticks", "value"),
     [
-        ("stuck", slice(41, 81), 17.5),
+        ("stuck", slice(27, 81), 17.5),
         ("out_of_range", slice(81, None), -127),
         ("spiking", slice(61, 81, 5), 55),
     ],
