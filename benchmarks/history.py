@@ -1,12 +1,11 @@
 """Questions to the history, through `report` and the running service. `--small` only tries the code."""
 
 import json
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.fleet import Fleet
-from benchmarks.measure import cpu_seconds, print_table, resident_bytes, seconds, wait_until_idle
+from benchmarks.measure import IS_SMALL, cpu_seconds, print_table, resident_bytes, seconds, wait_until_idle
 from benchmarks.service import full_service
 from pipeline.core.clock import DAY, format_time
 from tests.support.service import command
@@ -91,4 +90,4 @@ def main(is_small):
 
 
 if __name__ == "__main__":
-    main("--small" in sys.argv)
+    main(IS_SMALL)

@@ -1,12 +1,11 @@
 """What the insights cost on the fleet workload: python -m benchmarks.insights [--small]"""
 
 import gc
-import sys
 import time
 import tracemalloc
 
 from benchmarks.fleet import Fleet, add_to
-from benchmarks.measure import print_table
+from benchmarks.measure import IS_SMALL, print_table
 from pipeline.core.clock import DAY, HOUR
 from pipeline.engine import Engine
 from pipeline.insight import Insights
@@ -74,4 +73,4 @@ def main(small):
 
 
 if __name__ == "__main__":
-    main("--small" in sys.argv)
+    main(IS_SMALL)

@@ -4,7 +4,6 @@ Each sensor has one model, and its own moment in the five minutes. The engine ho
 is scraped every 15 seconds while the next messages come.
 """
 
-import sys
 import time
 from dataclasses import replace
 from statistics import median
@@ -12,7 +11,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.fleet import Fleet, add_to
-from benchmarks.measure import print_table
+from benchmarks.measure import IS_SMALL, print_table
 from pipeline.core.batches import Names
 from pipeline.core.clock import SECOND
 from pipeline.engine import Engine
@@ -59,4 +58,4 @@ def main(small):
 
 
 if __name__ == "__main__":
-    main("--small" in sys.argv)
+    main(IS_SMALL)

@@ -21,7 +21,7 @@ from pipeline.report.gate import Requirement, RequirementError, failures
 from pipeline.report.insight_rows import insight_document
 from pipeline.report.insight_terminal import render_findings
 from pipeline.report.progress import tell
-from pipeline.report.query import ScoredDeployment, ScoreQuery, Take
+from pipeline.report.query import ScoredDeployment, ScoreQuery, Take, valid_range
 from pipeline.report.rows import Row, Rows
 from pipeline.report.terminal import render_reports
 from pipeline.report.terminal_slices import SliceTable, render_deployments
@@ -228,11 +228,9 @@ def _is_expected(engine: Engine, model: str, query: ScoreQuery) -> bool:
 
 
 def _why_nothing_is_due(engine: Engine, query: ScoreQuery) -> str:
-    shards = (shard for model in query.model_names(engine) for shard in engine.forecast_shards(model))
-    extents = [extent for shard in shards if (extent := shard.points.extent(BEGINNING, END))]
-    if not extents:
+    if not (valid := valid_range(engine, query.model_names(engine), BEGINNING, END)):
         return "there are no forecasts"
-    first, last = min(one.first for one in extents), max(one.last for one in extents)
+    first, last = valid
     bounds = [("from", query.start + 1), ("to", query.end + 1)]
     period = "".join(f" {word} {format_time(time)}" for word, time in bounds if BEGINNING + 1 < time < END)
     return f"no point is due{period}; the forecasts are for {format_time(first)} to {format_time(last)}"

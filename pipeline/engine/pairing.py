@@ -25,7 +25,7 @@ def look_up(
 ) -> Floats:
     """The value at each time, shaped (variables, times); NaN where there is none.
 
-    `nearest` passes over readings at or before `after`, and those takes_next than `until`.
+    `nearest` passes over readings at or before `after`, and those later than `until`.
     """
     held_time, held_slot, held = readings.around(time, rule.back, rule.ahead)
     found = np.full((len(held), len(time)), np.nan)

@@ -103,8 +103,7 @@ class ScoreQuery:
 
     def with_older_findings(self, engine: Engine, findings: Findings) -> Findings:
         """Findings cover only the active period, so recompute the alarms if the query reaches before it."""
-        shards = (shard for model in self.model_names(engine) for shard in engine.forecast_shards(model))
-        if not any(shard.points.extent(self.start, min(engine.cutoff, self.end)) for shard in shards):
+        if not valid_range(engine, self.model_names(engine), self.start, min(engine.cutoff, self.end)):
             return findings
         end = min(findings.now, self.end)
         past = finish(past_findings(engine, self.start, end, self.models, self.sensors))
@@ -162,12 +161,9 @@ class ScoreQuery:
         if self.by is None:
             yield None
             return
-        shards = engine.forecast_shards(model, self.sensors)
-        extents = [extent for shard in shards if (extent := shard.points.extent(self.start, self.end))]
-        if not extents:
+        if not (valid := valid_range(engine, [model], self.start, self.end, self.sensors)):
             return
-        start, end = min(extent.first for extent in extents) - 1, max(extent.last for extent in extents)
-        bounds, labels = time_slices(self.by, self.zone, start, end)
+        bounds, labels = time_slices(self.by, self.zone, valid[0] - 1, valid[1])
         first = 0
         while first < len(labels):
             stop = len(labels) if self.by in _CYCLES else first + _SLICES_AT_ONCE
@@ -189,6 +185,15 @@ class ScoreQuery:
                 )
             yield
         return sorted(found.values(), key=lambda one: (one.first_issued, one.version))
+
+
+def valid_range(
+    engine: Engine, models: Collection[str], start: int, end: int, sensors: Collection[str] | None = None
+) -> tuple[int, int] | None:
+    """The first and last valid time in a range, in the shards that hold these sensors or in all."""
+    shards = (shard for model in models for shard in engine.forecast_shards(model, sensors))
+    extents = [extent for shard in shards if (extent := shard.points.extent(start, end))]
+    return (min(one.first for one in extents), max(one.last for one in extents)) if extents else None
 
 
 def longest_lead(engine: Engine, model: str) -> int:

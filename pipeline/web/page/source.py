@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
-from pipeline.core.clock import BEGINNING, END, Duration
+from pipeline.core.clock import BEGINNING, Duration
 from pipeline.core.work import Work
 from pipeline.engine import Engine, Report, window_label
 from pipeline.insight import Findings, Status, assess
-from pipeline.report.query import ScoreQuery
+from pipeline.report.query import ScoreQuery, valid_range
 from pipeline.settings import Settings
 
 View = dict[str, Any]
@@ -116,7 +116,4 @@ class PageSource:
     def extent(self, period: Period, model: str | None = None) -> tuple[int, int] | None:
         """The first and last valid time in a period, of one model or all."""
         models = self.scope.model_names(self.engine) if model is None else [model]
-        shards = (shard for name in models for shard in self.engine.forecast_shards(name))
-        extents = [extent for shard in shards if (extent := shard.points.extent(period.start, period.end))]
-        first = min((extent.first for extent in extents), default=END)
-        return (first, max(extent.last for extent in extents)) if extents else None
+        return valid_range(self.engine, models, period.start, period.end)
