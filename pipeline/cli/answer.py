@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import msgspec
-from rich.console import Console, RenderableType
 
 from pipeline.core.clock import BEGINNING, END, Duration, format_time
 from pipeline.core.errors import InputError
@@ -19,16 +18,16 @@ from pipeline.engine import Engine, Report, Table
 from pipeline.insight import Diagnosis, Findings, Insights
 from pipeline.report.gate import Requirement, RequirementError, failures
 from pipeline.report.insight_rows import insight_document
-from pipeline.report.insight_terminal import render_findings
 from pipeline.report.progress import tell
 from pipeline.report.query import ScoredDeployment, ScoreQuery, Take, valid_range
 from pipeline.report.rows import Row, Rows
-from pipeline.report.terminal import render_reports
-from pipeline.report.terminal_slices import SliceTable, render_deployments
 from pipeline.report.versions import deployment_rows, score_deployments
 from pipeline.settings import Settings
 
-_MOST_BYTES_IN_MEMORY = 16 << 20
+if TYPE_CHECKING:
+    from pipeline.cli.table_output import TableOutput
+
+_MOST_BYTES_IN_MEMORY = 32 << 20
 _ROWS_AT_ONCE = 10_000
 
 
@@ -83,7 +82,7 @@ class Answer:
         self._requirements = [Requirement.parse(text, settings) for text in request.require]
         # Closed by `show`.
         self._text = cast(BinaryIO, SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY))  # noqa: SIM115
-        self._tables: list[RenderableType] = []
+        self._tables: TableOutput | None = None
         self._summaries: dict[str, Table | None] = {}
         self._versions: list[ScoredDeployment] = []
         self._failures: list[str] = []
@@ -94,15 +93,18 @@ class Answer:
             self.query = self.query.last(self._request.window, now)
         self.query.check_names(engine)
         query, output = self.query, self._request.output
-        whole: list[Report] = []
         scored: set[str] = set()
-        slices = SliceTable(query.by, self._settings) if query.by else None
         write: Callable[[Rows], None] | None = None
+        # Each is slow to import, so only the one that is needed is.
         if output == "csv":
-            from pipeline.report.score_frames import ScoreWriter  # slow to import
+            from pipeline.report.score_frames import ScoreWriter
 
             write = ScoreWriter(self._text, query.by, self._settings.events).write
-        elif output == "json":
+        elif output == "table":
+            from pipeline.cli.table_output import TableOutput
+
+            self._tables = TableOutput(query, self._settings, self._request.period)
+        else:
             write = _JsonWriter(self._text).write
 
         def take(report: Report) -> None:
@@ -112,18 +114,12 @@ class Answer:
                 self._summaries[report.model] = report.fleet
             if write:
                 write(Rows([report], engine.variables, by=query.by))
-            elif slices:
-                slices.add(report)
-            else:
-                whole.append(replace(report, window=self._request.period or report.window))
+            elif self._tables:
+                self._tables.add(report)
 
         self._versions = finish(query.stream(engine, take))
         if not scored:
             tell(_why_nothing_is_due(engine, query))
-        if output == "table":
-            self._tables.append(
-                slices.render(str(query.zone)) if slices else render_reports(whole, self._settings)
-            )
 
     def complete(
         self,
@@ -160,8 +156,8 @@ class Answer:
         if query.by == "version" and request.output != "csv":
             scored = finish(score_deployments(engine, query, versions=self._versions))
             deployments = list(deployment_rows(scored, engine.variables))
-        if request.output == "table":
-            self._tables += [render_deployments(deployments), render_findings(findings, request.alarms)]
+        if self._tables:
+            self._tables.complete(deployments, findings, request.alarms)
         elif request.output == "json":
             rest: dict[str, Any] = {"now": None if now == BEGINNING else format_time(now)}
             rest |= {"deployments": deployments} if query.by == "version" else {}
@@ -175,10 +171,8 @@ class Answer:
 
     def show(self) -> None:
         with self._text as text:
-            if self._request.output == "table":
-                console = Console()
-                for table in self._tables:
-                    console.print(table)
+            if self._tables:
+                self._tables.print()
             else:
                 text.seek(0)
                 shutil.copyfileobj(text, sys.stdout.buffer)

@@ -6,6 +6,7 @@ was sent but is not a finite number is held as infinity: it counts as due, and i
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -24,10 +25,9 @@ class Names:
     codes: Ints
 
     @classmethod
-    def of(cls, column: Iterable[str]) -> Self:
-        index: dict[str, int] = {}
-        codes = [index.setdefault(text, len(index)) for text in column]
-        return cls(list(index), np.array(codes, np.int64))
+    def of(cls, column: Sequence[str]) -> Self:
+        index = dict(zip(dict.fromkeys(column), count()))
+        return cls(list(index), np.fromiter(map(index.__getitem__, column), np.int64, len(column)))
 
     @classmethod
     def repeat(cls, text: str, size: int) -> Self:
@@ -47,15 +47,19 @@ class Names:
 
     def used(self) -> list[int]:
         """The codes that occur, in order of first appearance."""
-        return list(dict.fromkeys(self.codes[run_starts(self.codes)].tolist()))
+        first = np.full(len(self.texts), len(self.codes))
+        np.minimum.at(first, self.codes, np.arange(len(self.codes)))
+        used = np.flatnonzero(first < len(self.codes))
+        return list(used[first[used].argsort()].tolist())
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
-        return replace(self, codes=self.codes[rows])
+        return type(self)(self.texts, self.codes[rows])
 
     def renamed(self, texts: Sequence[str]) -> Self:
         """With a new text for each old one; those that become equal are merged."""
-        new = self.of(texts)
-        return replace(new, codes=self.codes if len(new.texts) == len(texts) else new.codes[self.codes])
+        if len(set(texts)) == len(texts):
+            return type(self)(texts, self.codes)
+        return self.of(texts)[self.codes]
 
     def tolist(self) -> list[str]:
         return [self.texts[code] for code in self.codes.tolist()]
@@ -212,7 +216,13 @@ class Forecasts:
         return ranges(self.first_points()[runs], self.size[runs])
 
     def select(self, runs: Ints) -> Self:
-        return self._subset(runs, self.size[runs], self.points_of(runs))
+        if not len(runs) or self.quantiles or not 0 < self.size.min() == self.size.max():
+            return self._subset(runs, self.size[runs], self.points_of(runs))
+        # Runs of equal size are the rows of a matrix, and whole rows are far quicker to copy.
+        variables, others = len(self.values), self._subset(runs, self.size[runs], runs[:0])
+        valid = self.valid.reshape(len(self), -1).take(runs, axis=0).ravel()
+        values = self.values.reshape(variables, len(self), -1).take(runs, axis=1).reshape(variables, -1)
+        return replace(others, valid=valid, values=values, quantiles=Quantiles.none(*values.shape))
 
     def select_points(self, keep: Bools) -> Self:
         """Only these points, and only the runs that still have one."""

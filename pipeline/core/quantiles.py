@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class Quantiles:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        offsets = np.cumsum([0, *(part.points for part in parts)]).tolist()
+        offsets = [0, *accumulate(part.points for part in parts)]
         if not any(map(len, parts)):
             return replace(parts[0], points=offsets[-1])
         return cls(
@@ -70,14 +71,15 @@ class Quantiles:
 
     def of_points(self, points: Ints | slice) -> Self:
         """The quantiles of a selection of the points."""
+        if not len(self.point):
+            size = len(range(self.points)[points] if isinstance(points, slice) else points)
+            return type(self)(size, self.point, self.level, self.values)
         if isinstance(points, slice):
             start, stop, _ = points.indices(self.points)
             entries = slice(*self.point.searchsorted((start, stop)))
             return type(self)(
                 stop - start, self.point[entries] - start, self.level[entries], self.values[:, entries]
             )
-        if not len(self):
-            return replace(self, points=len(points))
         first = self.point.searchsorted(points)
         count = self.point.searchsorted(points, "right") - first
         taken = ranges(first, count)

@@ -1,7 +1,12 @@
 """Sensors are numbered, and are stored and scored in shards: number = shard * SLOTS + slot."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pipeline.core.arrays import Ints
 
 SLOTS = 512
 """Sensors in a shard. More would share numpy's overhead better; fewer would make a query cheaper."""
@@ -41,6 +46,10 @@ class SensorIndex:
             self.numbers[name] = self._next
             self._put(name, self._next)
         return self.numbers[name]
+
+    def numbers_of(self, names: Sequence[str]) -> Ints:
+        """With -1 for a sensor that has no number."""
+        return np.fromiter(map(self.numbers.get, names, repeat(-1)), np.int64, len(names))
 
     def _is_taken(self, number: int) -> bool:
         shard, slot = divmod(number, SLOTS)

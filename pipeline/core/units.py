@@ -13,6 +13,9 @@ Numbers = TypeVar("Numbers", float, np.ndarray[Any, Any])
 Units = dict[str, str]
 """By variable, in the order of the rows of values."""
 
+HOTTEST_AIR = 50
+"""In Celsius. A higher air temperature in no stated unit is more likely in Fahrenheit."""
+
 
 class _Unit(NamedTuple):
     quantity: str

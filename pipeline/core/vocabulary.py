@@ -104,9 +104,10 @@ class Vocabulary:
         neutral = f"(?:{_NEUTRAL}|{OF_KIND[kind]})"
         start = rf"(?:{_EDGE}|(?<=^in)|(?<=^out))(?:{neutral}[\W_]{{0,2}}){{0,2}}"
         end = rf"(?:{_EDGE}|(?=(?:{_SUFFIX})(?![a-z])))(?:[\W_]?{neutral}{_EDGE}){{0,2}}"
-        self._word = re.compile(rf"(?i){start}(?:{choices}){end}")
+        # Compiling these takes longer than reading a small file, so it waits until a name needs them.
+        self._word = rf"(?i){start}(?:{choices}){end}"
         other_kind = OF_KIND["forecast" if kind == "reading" else "reading"]
-        self._other_quantity = re.compile(rf"(?i){_EDGE}(?:{_OTHER_QUANTITY}|{other_kind}){_EDGE}")
+        self._other_quantity = rf"(?i){_EDGE}(?:{_OTHER_QUANTITY}|{other_kind}){_EDGE}"
         self._cached_read = lru_cache(4096)(self._read)
 
     def read(self, name: str) -> Meaning | None:
@@ -126,7 +127,7 @@ class Vocabulary:
             return Meaning(name, word=name)
         plain, bracketed = _without_brackets(name)
         # The last, because a device is often called temperature_humidity_sensor.
-        found = next(reversed([*self._word.finditer(plain)]), None)
+        found = next(reversed([*re.finditer(self._word, plain)]), None)
         if not found:
             scale = bracketed[0] if bracketed and plain.lower() == "t" else plain
             is_scale = len(scale) > 1 and "temperature" in self._units and is_convertible(scale, "kelvin")
@@ -139,7 +140,7 @@ class Vocabulary:
         place = "_".join(filter(None, (before, *following)))
         is_qualified = _QUALIFIER_BEFORE.search(before) or any(map(_QUALIFIER_AFTER.search, following))
         has_other_unit = _OTHER_UNIT.search(place) or (len(place) > 1 and unit_named(place))
-        if is_qualified or has_other_unit or self._other_quantity.search(place):
+        if is_qualified or has_other_unit or re.search(self._other_quantity, place):
             return None
         before = re.sub(r"(?i)device[\W_]*\d", "", before)  # a numbered device is a name
         neighbours = [*_words(before)[-1:], *_words(" ".join(following))]

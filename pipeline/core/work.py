@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Generator[None, None, Result]
 
-_MOST_WAITING = 2
+_MOST_WAITING = 1
 
 
 def finish(work: Work[Result]) -> Result:

@@ -26,11 +26,11 @@ class Receipt(Generic[Batch]):
     """
 
     def __init__(self, batch: Batch) -> None:
-        self.batch: Batch = replace(batch, values=batch.values.copy())
-        """A copy in which every dropped value is blank."""
+        self.batch: Batch = batch
+        """Every dropped value is blank in it. A drop makes a copy, so the given batch never changes."""
         self.dropped: dict[Reason, Ints] = {}
         self._given: Batch = batch
-        self._stored = self.batch.values.copy()
+        self._stored = batch.values
         """The values for the history, which include some that were dropped from scoring."""
 
     def drop(self, reason: Reason, which: Bools, *, stored: Bools | bool = False) -> None:
@@ -41,9 +41,9 @@ class Receipt(Generic[Batch]):
         if not which.any():
             return
         if (lost := which & ~np.isnan(self.batch.values)).any():
-            self.note(reason, self._by_row(lost))
-            np.copyto(self.batch.values, np.nan, where=lost)
-        np.copyto(self._stored, np.nan, where=which & np.logical_not(stored))
+            self.note(reason, count_by_row(self.batch, lost))
+            self.batch = replace(self.batch, values=np.where(lost, np.nan, self.batch.values))
+        self._stored = np.where(which & np.logical_not(stored), np.nan, self._stored)
 
     def drop_rows(self, reason: Reason, rows: Bools) -> None:
         if rows.any():
@@ -54,7 +54,7 @@ class Receipt(Generic[Batch]):
 
     def accepted(self) -> Ints:
         """The number of values that each row has left."""
-        return self._by_row(~np.isnan(self.batch.values))
+        return count_by_row(self.batch, ~np.isnan(self.batch.values))
 
     def totals(self) -> dict[Reason, int]:
         return {reason: int(counts.sum()) for reason, counts in self.dropped.items()}
@@ -73,12 +73,15 @@ class Receipt(Generic[Batch]):
             self._stored if which is None else np.where(which, self._stored, np.nan)
         )
 
-    def _by_row(self, flags: Bools) -> Ints:
-        counts = np.asarray(flags.sum(axis=0))
-        if isinstance(self.batch, Forecasts):
-            running_count = np.append(0, counts.cumsum())
-            counts = np.asarray(np.diff(running_count[self.batch.size.cumsum()], prepend=0))
-        return counts
+
+def count_by_row(batch: Readings | Forecasts, flags: Bools) -> Ints:
+    """How many of each row's values are flagged. `flags` is shaped like the values."""
+    if isinstance(batch, Readings):
+        return np.asarray(flags.sum(axis=0))
+    if flags.all():
+        return batch.size * len(flags)
+    running_count = np.append(0, flags.sum(axis=0).cumsum())
+    return np.asarray(np.diff(running_count[batch.size.cumsum()], prepend=0))
 
 
 def by_column(batch: Readings | Forecasts, rows: Bools) -> Bools:
@@ -121,7 +124,7 @@ def screen(
         readings.drop(Reason.FUTURE, batch.time > wall + CLOCK_SLACK)
         readings.drop(Reason.EXPIRED, batch.time < oldest)
         return readings
-    if (too_large := np.abs(batch.values) > LARGEST_VALUE).any():
+    if (too_large := (batch.values > LARGEST_VALUE) | (batch.values < -LARGEST_VALUE)).any():
         batch = replace(batch, values=np.where(too_large, np.inf, batch.values))
     values = np.where(np.abs(batch.quantiles.values) > LARGEST_VALUE, np.inf, batch.quantiles.values)
     batch = replace(batch, quantiles=replace(batch.quantiles, values=values))
@@ -147,4 +150,4 @@ def out_of_range(values: Floats, settings: Settings) -> Bools:
 
 def too_long(names: Names, settings: Settings) -> Bools:
     longest = settings.limits.name_length
-    return np.array([len(text) > longest for text in names.texts], bool)[names.codes]
+    return (np.fromiter(map(len, names.texts), np.int64, len(names.texts)) > longest)[names.codes]

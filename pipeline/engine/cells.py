@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Ints
+from pipeline.core.arrays import Bools, Ints, distinct
 from pipeline.core.shards import SLOTS
 
 
@@ -28,7 +28,7 @@ class Cells:
             self._numbers = np.pad(self._numbers, (0, missing), constant_values=-1)
         numbers = self._numbers.take(place)
         if numbers.min(initial=0) < 0:
-            self._add(np.unique(place[numbers < 0]))
+            self._add(distinct(place[numbers < 0]))
             numbers = self._numbers.take(place)
         return numbers.astype(np.int64)
 

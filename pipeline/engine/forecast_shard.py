@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats, Ints, groups
+from pipeline.core.arrays import Bools, Floats, Ints, distinct, groups
 from pipeline.core.batches import Names
 from pipeline.core.clock import BEGINNING, DAY, END
 from pipeline.core.shards import SLOTS
@@ -20,8 +20,8 @@ from pipeline.engine.sensor_shard import Sensors
 from pipeline.engine.steps import UNDECLARED, horizon_of, infer_steps
 from pipeline.engine.timeline import Columns, Timeline, take
 
-# Work goes in pieces of about this many rows, which keeps numpy's temporaries in the processor's cache.
-_POINTS_AT_ONCE = 50_000
+# Work goes in pieces of about this many rows. Smaller ones would cost more in overhead, and larger in memory.
+_POINTS_AT_ONCE = 100_000
 _READINGS_AT_ONCE = 65_000
 
 Find = Callable[[PairingRule, Ints, Ints, Ints], Floats]
@@ -98,7 +98,7 @@ class Pairer:
 
     def spacing(self, slot: int, issued: int) -> int:
         valid, _, lead, *_ = self.points.between(issued, END, np.arange(SLOTS) == slot)
-        leads = np.unique(lead[valid - lead == issued]).astype(np.int64)
+        leads = distinct(lead[valid - lead == issued].astype(np.int64))
         return int(infer_steps(np.array([0]), leads, np.array([UNDECLARED]))[0]) if len(leads) else 0
 
     def rule_of(self, slot: int) -> PairingRule:
@@ -141,7 +141,10 @@ class Pairer:
         slots: Bools | None = None,
         baselines: int = 0,
         rules: PairingRules | None = None,
+        *,
+        ordered: bool = True,
     ) -> Iterator[Pairs]:
+        """Unless `ordered`, the points may come in any order, which saves sorting them."""
         start, end = self.points.bounds(start, end)
         if start >= end:
             return
@@ -149,12 +152,14 @@ class Pairer:
         cuts = self.points.cuts(start, end, _POINTS_AT_ONCE)
         cuts += self.sensors.readings.rows.cuts(start, end, _READINGS_AT_ONCE)
         for span in pairwise(sorted({start, *cuts, end})):
-            columns = self.points.between(*span, slots)
+            columns = self.points.between(*span, slots, ordered=ordered)
             # The cuts fall between pages, so a span may be too large. Divide it evenly if it is over 1.5
             # times the wanted size.
-            pieces = -(-len(columns[0]) * 2 // (3 * _POINTS_AT_ONCE))
-            for low, high in pairwise(np.linspace(0, len(columns[0]), pieces + 1).astype(int).tolist()):
-                if pairs := self._pair(take(columns, slice(low, high)), rules, baselines):
+            size = len(columns[0])
+            pieces = -(-size * 2 // (3 * _POINTS_AT_ONCE))
+            for piece in range(pieces):
+                rows = slice(piece * size // pieces, (piece + 1) * size // pieces)
+                if pairs := self._pair(take(columns, rows), rules, baselines):
                     yield pairs
 
     def fingerprints(self, start: int, end: int, rules: PairingRules) -> tuple[int, Ints]:

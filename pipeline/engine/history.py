@@ -199,7 +199,7 @@ class TableSource:
         for part in apply.get(self.table.kind, corrections.apply)(batch):
             if isinstance(part, Forecasts) and part.model.texts[0] != self.table.model:
                 continue
-            numbers = np.array([sensors.numbers.get(name, -1) for name in part.sensor.texts], np.int64)
+            numbers = sensors.numbers_of(part.sensor.texts)
             shard, slot = np.divmod(numbers[part.sensor.codes], SLOTS)
             ours = (shard == self.table.shard) & (True if slots is None else slots[slot])
             part = replace(part, sensor=Names(sensors.names(self.table.shard), slot))

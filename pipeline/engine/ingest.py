@@ -15,13 +15,13 @@ from pipeline.core.batches import Batch, Forecasts, Names, Readings
 from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
 from pipeline.core.shards import SLOTS, TableKind
-from pipeline.engine.admission import Receipt, by_column, out_of_range, screen, too_long
+from pipeline.engine.admission import Receipt, by_column, count_by_row, out_of_range, screen, too_long
 from pipeline.engine.context import Context
 from pipeline.engine.forecast_shard import Pairer
 from pipeline.engine.model_state import ModelState
 from pipeline.engine.sensor_shard import Sensors
 from pipeline.engine.steps import horizon_of
-from pipeline.engine.timeline import Timeline
+from pipeline.engine.timeline import Timeline, take
 
 
 class Shards:
@@ -91,14 +91,16 @@ class Shards:
             receipt.drop(Reason.TOO_MANY_SENSORS, is_given & (number < 0))
             duplicate, conflict = np.zeros((2, *is_given.shape), bool)
             for shard, slot, rows in self._by_shard(number):
-                time, values = part.time[rows], part.values[:, rows]
-                for log, belongs in ((shard.readings, ~outside[:, rows]), (shard.outliers, outside[:, rows])):
+                time, values, is_outside = take((part.time, part.values, outside), rows)
+                for log, belongs in ((shard.readings, ~is_outside), (shard.outliers, is_outside)):
                     if belongs.any():
-                        marks = log.add(slot, time, np.where(belongs, values, np.nan))
-                        duplicate[:, rows] |= marks[0]
-                        conflict[:, rows] |= marks[1]
-                is_new = (is_given & ~(outside | duplicate | conflict))[:, rows].any(axis=0)
-                self._readings_changed(shard, slot[is_new], time[is_new])
+                        own = values if belongs.all() else np.where(belongs, values, np.nan)
+                        if (is_repeat := np.logical_or(*(marks := log.add(slot, time, own)))).any():
+                            duplicate[:, rows] |= marks[0]
+                            conflict[:, rows] |= marks[1]
+                        if log is shard.readings:
+                            is_new = (~np.isnan(own) & ~is_repeat).any(axis=0)
+                            self._readings_changed(shard, slot[is_new], time[is_new])
             self._drop_repeats(receipt, part, duplicate, conflict)
         return receipt
 
@@ -122,9 +124,7 @@ class Shards:
 
     def _add_forecasts(self, receipt: Receipt[Forecasts], part: Forecasts) -> None:
         is_given = ~np.isnan(part.values)
-        points_so_far = np.append(0, is_given.any(axis=0).cumsum())
-        # A run is wanted if any of its points has a value.
-        wanted = np.diff(points_so_far[part.size.cumsum()], prepend=0) > 0
+        wanted = count_by_row(part, is_given) > 0
         known = self._admit_models(part.model, wanted)
         number = self._admit_sensors(part.sensor, wanted & known)
         for reason, refused in ((Reason.TOO_MANY_MODELS, ~known), (Reason.TOO_MANY_SENSORS, number < 0)):
@@ -172,6 +172,8 @@ class Shards:
     def _drop_repeats(
         self, receipt: Receipt[Any], part: Readings | Forecasts, duplicate: Bools, conflict: Bools
     ) -> None:
+        if not (duplicate.any() or conflict.any()):
+            return
         # A rename can merge two series. Their repeats are stored, in case the rename is removed later.
         joined = by_column(part, self._context.corrections.are_joined(part))
         receipt.drop(Reason.DUPLICATE, duplicate, stored=joined)
@@ -182,7 +184,7 @@ class Shards:
 
         Values that a correction excludes are in no part, and are stored at the end.
         """
-        history, screened = self._context.history, replace(receipt.batch, values=receipt.batch.values.copy())
+        history, screened = self._context.history, receipt.batch
         parts = self._context.corrections.apply(screened)
         is_corrected = parts[0] is not screened
         excluded = np.all([np.isnan(part.values) for part in parts], axis=0) if is_corrected else None
@@ -203,7 +205,7 @@ class Shards:
     def _admit_sensors(self, sensors: Names, wanted: Bools) -> Ints:
         """Each row's sensor number, or -1 if the row is not wanted or its sensor is over the limit."""
         index, limit = self._context.sensors, self._settings.limits.sensors
-        numbers = np.array([index.numbers.get(name, -1) for name in sensors.texts], np.int64)
+        numbers = index.numbers_of(sensors.texts)
         room = len(numbers)
         if len(index.numbers) + np.count_nonzero(numbers < 0) > limit:
             # Only active sensors count against the limit. An inactive one must be admitted like a new one.
@@ -213,8 +215,9 @@ class Shards:
             taken = np.concatenate([np.empty(0, np.int64), *active])
             numbers[~np.isin(numbers, taken)] = -1
             room = max(limit - len(taken), 0)
-        for code in sensors[wanted & (numbers[sensors.codes] < 0)].used()[:room]:
-            numbers[code] = index.number(sensors.texts[code])
+        if (numbers < 0).any():
+            for code in sensors[wanted & (numbers[sensors.codes] < 0)].used()[:room]:
+                numbers[code] = index.number(sensors.texts[code])
         return np.where(wanted, numbers[sensors.codes], -1)
 
     def _admit_models(self, models: Names, wanted: Bools) -> Bools:

@@ -7,9 +7,7 @@ import numpy as np
 from pipeline.core.arrays import Floats, Ints, groups, stable_order
 from pipeline.core.clock import DAY
 from pipeline.core.facts import NO_VALUE
-from pipeline.core.shards import SLOTS
 from pipeline.engine.api import PairingRule
-from pipeline.engine.keys import SLOT_SHIFT, key_of
 from pipeline.engine.probe_resets import Observations
 
 _BEFORE_ALL, _AFTER_ALL = [-(1 << 62)], [1 << 62]
@@ -28,18 +26,28 @@ def look_up(
     `nearest` passes over readings at or before `after`, and those later than `until`.
     """
     held_time, held_slot, held = readings.around(time, rule.back, rule.ahead)
-    found = np.full((len(held), len(time)), np.nan)
     if not len(held_time):
-        return found
+        return np.full((len(held), len(time)), np.nan)
     # NO_VALUE ends a held value, so `previous` must find it. The other methods ignore it.
     has_no_value_marks = (held == NO_VALUE).any()
     if has_no_value_marks and rule.method != "previous":
         held = np.where(held == NO_VALUE, np.nan, held)
-    keys = key_of(slot, time)
-    for variables, series in _series(held_time, held_slot, held):
-        latest = series.latest(slot, keys)
+    # A key sorts by sensor and then time. Keys of different sensors lie further apart than the rule reaches.
+    origin = min(int(held_time[0]), int(time.min())) - rule.back - 1
+    stride = max(int(held_time[-1]), int(time.max())) + rule.ahead + 1 - origin
+    keys, held_keys = (
+        np.multiply(slots, stride, dtype=np.int64) + (times - origin)
+        for slots, times in ((slot, time), (held_slot, held_time))
+    )
+    found = np.empty((len(held), len(time)))
+    for variables, rows in _complete_rows(held):
+        if not (values := held[variables, rows]).size:
+            found[variables] = np.nan
+            continue
+        series = _Series(held_keys[rows], held_slot[rows], values, keys)
+        latest = series.latest(keys)
         if rule.method == "mean":
-            found[variables] = series.mean(series.latest(slot, keys - rule.back), latest)
+            found[variables] = series.mean(series.latest(keys - rule.back), latest)
             continue
         age = keys - series.keys.take(latest)
         usable = age <= rule.back
@@ -63,11 +71,12 @@ def look_up_days_before(
     readings: Observations, rule: PairingRule, slot: Ints, issued: Ints, valid: Ints
 ) -> Floats:
     """The value at the same time of day, on the latest day for which it was known at the issue time."""
-    # The lead in days, rounded up.
-    days = -((issued - valid) // DAY)
+    lead = valid - issued
+    fewest_days, most_days = (-(-int(one) // DAY) for one in (lead.min(), lead.max()))
+    if fewest_days == most_days:
+        return look_up(readings, rule, slot, valid - most_days * DAY, until=issued)
+    days = -(-lead // DAY)
     time = valid - days * DAY
-    if days.min() == days.max():
-        return look_up(readings, rule, slot, time, until=issued)
     found = [
         (rows, look_up(readings, rule, slot[rows], time[rows], until=issued[rows]))
         for _, rows in groups(days)
@@ -86,24 +95,29 @@ def gather(parts: list[tuple[Ints, Floats]], size: int) -> Floats:
 class _Series:
     """Readings in order of sensor and time. The first and last key are sentinels, the first value NaN."""
 
-    def __init__(self, time: Ints, slot: Ints, values: Floats) -> None:
+    def __init__(self, keys: Ints, slot: Ints, values: Floats, wanted: Ints) -> None:
+        """The readings come in order of time. `wanted` are the keys that will be looked up."""
         order = stable_order(slot)
-        self.keys: Ints = np.concatenate([_BEFORE_ALL, key_of(slot, time).take(order), _AFTER_ALL])
-        self.values = np.full((len(values), len(time) + 2), np.nan)
+        self.keys: Ints = np.concatenate([_BEFORE_ALL, keys.take(order), _AFTER_ALL])
+        self.values = np.empty((len(values), len(keys) + 2))
+        self.values[:, 0] = self.values[:, -1] = np.nan
         self.values[:, 1:-1] = values.take(order, axis=1)
-        firsts = self.keys.searchsorted(np.arange(SLOTS + 1) << SLOT_SHIFT)
-        self._before_first, self._longest = firsts - 1, int((firsts[1:] - firsts[:-1]).max())
+        # The keys are counted in equal buckets, so that a search begins next to its answer.
+        largest = max(int(self.keys[-2]), int(wanted.max()))
+        self._shift = (largest // min(4 * len(keys), len(wanted) + len(keys) // 4)).bit_length()
+        counts = np.bincount(keys >> self._shift, minlength=(largest >> self._shift) + 1)
+        self._before_bucket, self._fullest = counts.cumsum() - counts, int(counts.max())
 
-    def latest(self, slot: Ints, keys: Ints) -> Ints:
+    def latest(self, keys: Ints) -> Ints:
         """The index of the last reading at or before each key.
 
-        A bisection of all keys at once within their own sensor's rows: several times faster than
-        `searchsorted`, whose branches the processor cannot predict.
+        A bisection of all keys at once within their buckets: several times faster than `searchsorted`, whose
+        branches the processor cannot predict.
         """
-        index: Ints = self._before_first.take(slot)
-        for power in reversed(range(self._longest.bit_length())):
-            stride = 1 << power
-            index += (self.keys[stride:].take(index, mode="clip") <= keys) * stride
+        index: Ints = self._before_bucket.take(keys >> self._shift)
+        for power in reversed(range(self._fullest.bit_length())):
+            is_after = self.keys[1 << power :].take(index, mode="clip") <= keys
+            index += is_after << power if power else is_after
         return index
 
     def mean(self, before: Ints, last: Ints) -> Floats:
@@ -120,12 +134,11 @@ class _Series:
         return means.take(run_of_point, axis=1)
 
 
-def _series(time: Ints, slot: Ints, values: Floats) -> Iterator[tuple[slice, _Series]]:
-    """One series for all variables if every reading has them all; otherwise one for each variable."""
+def _complete_rows(values: Floats) -> Iterator[tuple[slice, Ints | slice]]:
+    """Variables, and the rows that have them: all together if no value is missing, else one by one."""
     present = ~np.isnan(values)
     if present.all():
-        yield slice(None), _Series(time, slot, values)
+        yield slice(None), slice(None)
         return
-    for variable in np.flatnonzero(present.any(axis=1)).tolist():
-        one, rows = slice(variable, variable + 1), np.flatnonzero(present[variable])
-        yield one, _Series(time[rows], slot[rows], values[one].take(rows, axis=1))
+    for variable, has in enumerate(present):
+        yield slice(variable, variable + 1), np.flatnonzero(has)

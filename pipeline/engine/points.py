@@ -75,8 +75,6 @@ class Points:
         """
         known = self._known_runs(batch)
         # A shortcut: if most runs are new and the batch does not repeat itself, check only the known runs.
-        # This is common in a file, where a forecast that straddles two chunks is one known run among
-        # thousands.
         is_mostly_new = known.mean() < 0.5 and not may_repeat(batch)
         if is_mostly_new and not (known.any() and self.repeats(batch.select(np.flatnonzero(known)))):
             return None
@@ -116,8 +114,10 @@ class Points:
         # Look up the outlines to rule out more runs. That would save nothing for a run of a single point, as
         # in a shuffled file, since the point itself is as quick to look up.
         if len(runs := np.flatnonzero(known & (batch.size > 1))):
-            issued, held_slot, *_ = self.issues.at(batch.issued[runs])
-            known[runs] = is_in(key_of(slot[runs], batch.issued[runs]), np.sort(key_of(held_slot, issued)))
+            issued, held_slot, _, last_lead, *_ = self.issues.at(batch.issued[runs])
+            # A forecast's next part repeats nothing, as when it straddles two chunks of a file.
+            held = key_of(held_slot, issued)[last_lead >= batch.select(runs).lead().min()]
+            known[runs] = is_in(key_of(slot[runs], batch.issued[runs]), np.sort(held))
         return known
 
     def _load_points(self, batches: list[Forecasts]) -> Columns:
@@ -178,6 +178,8 @@ def _steps_of(firsts: Ints, first_lead: Ints, last_lead: Ints, step: Ints) -> In
     It rebuilds enough of each forecast's leads for `infer_steps` to find the smallest gap.
     """
     declared = np.minimum.reduceat(np.where(step > 0, step, UNDECLARED), firsts)
+    if (declared < UNDECLARED).all():
+        return declared
     runs = np.diff(firsts, append=len(step))
     forecast = np.arange(len(firsts)).repeat(runs)
     # Where no step was declared, an outline holds minus the spacing of its points.

@@ -14,7 +14,7 @@ from pipeline.core.arrays import Floats, Ints, run_starts
 from pipeline.core.batches import Names
 from pipeline.core.clock import Duration
 from pipeline.engine.scores import AVERAGED, SCORES, EventCounts, Totals, count_events, finish
-from pipeline.engine.sums import Field, reducer_of
+from pipeline.engine.sums import Field, count_due
 
 _REDUCERS = {score.name: score.reducer for score in SCORES}
 _FEW_CELLS = 1000
@@ -117,7 +117,7 @@ class Report:
         return summarise(self.fleet_by_horizon)
 
     def sensors_due(self, variable: int) -> set[str]:
-        due = [cells.sensor[cells.totals[Field.DUE][variable] > 0] for cells in self.shards]
+        due = [cells.sensor[count_due(cells.totals.sums)[variable] > 0] for cells in self.shards]
         return {sensors.texts[code] for sensors in due for code in sensors.used()}
 
     def tables(self, *, fleet: bool = True, sensors: bool = True) -> list[Table]:
@@ -139,25 +139,30 @@ def summarise(table: Table) -> Table:
     assert table.horizon is not None
     firsts = run_starts(table.sensor.codes) if table.sensor else np.array([0])
     sizes = np.diff(firsts, append=len(table))
+    ones = np.ones(sizes[0]) if sizes.min() == sizes.max() else None
+
+    def sum_by_sensor(values: Floats) -> Floats:
+        # Sensors mostly have equally many horizons, and then a matrix product is four times as fast.
+        if ones is None:
+            return np.add.reduceat(values, firsts, axis=1)
+        return values.reshape(len(values), len(firsts), -1) @ ones
+
     scores = {}
     for name, values in table.scores.items():
-        total = np.add.reduceat(values, firsts, axis=1)
         if _REDUCERS[name] == "max":
             scores[name] = np.fmax.reduceat(values, firsts, axis=1)
-        elif np.isfinite(total).all():
+        elif np.isfinite(total := sum_by_sensor(values)).all():
             scores[name] = total if _REDUCERS[name] == "sum" else total / sizes
         else:
             defined = ~np.isnan(values)
-            total = np.add.reduceat(np.where(defined, values, 0), firsts, axis=1)
-            count = np.add.reduceat(defined, firsts, axis=1)
+            total, count = sum_by_sensor(np.where(defined, values, 0)), sum_by_sensor(defined.astype(float))
             result = total if _REDUCERS[name] == "sum" else total / count
             scores[name] = np.where((count > 0) & np.isfinite(result), result, np.nan)
     skilful = np.where(table.scores["skill"] > 0, table.horizon, np.nan)
     scores["first_skilful_horizon"] = np.fmin.reduceat(skilful, firsts, axis=1)
     scores["last_skilful_horizon"] = np.fmax.reduceat(skilful, firsts, axis=1)
     events = {
-        name: replace(event, counts=np.add.reduceat(event.counts, firsts, axis=1))
-        for name, event in table.events.items()
+        name: replace(event, counts=sum_by_sensor(event.counts)) for name, event in table.events.items()
     }
     return Table(table.sensor[firsts] if table.sensor else None, None, scores, table.variables, events)
 
@@ -169,12 +174,23 @@ def _pooled(parts: Sequence[Totals], places: Sequence[Ints], size: int) -> Total
     """
     fields, variables = max(len(part.sums) for part in parts), parts[0].sums.shape[1]
     sums = np.zeros((fields, variables, size))
-    squared_error, squared_observed, has_spread = np.zeros((3, variables, size))
+    others = np.zeros((3, variables, size))
     for part, place in zip(parts, places, strict=True):
-        for variable in range(variables):
-            for number, values in enumerate(part.sums[:, variable]):
-                reducer_of(number).at(sums[number, variable], place, values)
-            np.add.at(squared_error[variable], place, part.squared_error[variable])
-            np.add.at(squared_observed[variable], place, part.squared_observed[variable])
-            np.add.at(has_spread[variable], place, part.has_spread[variable])
+        for largest, values in zip(sums[Field.LARGEST_ERROR], part[Field.LARGEST_ERROR], strict=True):
+            np.maximum.at(largest, place, values)
+        _add_at(sums[Field.PAIRS : len(part.sums)], place, part.sums[Field.PAIRS :])
+        _add_at(others, place, np.stack([part.squared_error, part.squared_observed, part.has_spread]))
+    squared_error, squared_observed, has_spread = others
     return Totals(sums, squared_error, squared_observed, has_spread, parts[0].model, parts[0].events)
+
+
+@np.errstate(all="ignore")
+def _add_at(totals: Floats, place: Ints, values: Floats) -> None:
+    """Add each column of the values to its place among the totals' columns."""
+    size = totals.shape[-1]
+    # Mostly every sensor has every horizon, and then a matrix product is eight times as fast.
+    if len(place) % size == 0 and (place.reshape(-1, size) == np.arange(size)).all():
+        totals += np.ones(len(place) // size) @ values.reshape(*values.shape[:-1], -1, size)
+        return
+    for row in np.ndindex(totals.shape[:-1]):
+        np.add.at(totals[row], place, values[row])

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from pipeline.core.arrays import Floats
-from pipeline.engine.sums import EVENT_COUNTS, Field, Sums, event_fields
+from pipeline.engine.sums import EVENT_COUNTS, Field, Sums, count_due, event_fields, field_of
 from pipeline.settings import Model
 
 _NOISE = 1e-20
@@ -43,8 +43,7 @@ class Totals:
         return self[Field.PAIRS]
 
     def __getitem__(self, field: Field) -> Floats:
-        row: Floats = self.sums[field]
-        return row
+        return field_of(self.sums, field)
 
     @cached_property
     def mse(self) -> Floats:
@@ -102,7 +101,7 @@ def _has_quantiles(t: Totals) -> bool:
 
 # fmt: off
 SCORES = (
-    Score("due", "due", lambda t: t[Field.DUE],
+    Score("due", "due", lambda t: count_due(t.sums),
           "Forecast points whose valid time is in the window.", reducer="sum", digits=0),
     Score("pairs", "pairs", lambda t: t.n,
           "Due points that have a reading to be judged by.", reducer="sum", digits=0),

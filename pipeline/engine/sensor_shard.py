@@ -16,7 +16,7 @@ from pipeline.engine.api import Extent, ReadingSeries
 from pipeline.engine.context import Context
 from pipeline.engine.keys import key_of
 from pipeline.engine.summaries import RunningSummary, Summary, last_of_each
-from pipeline.engine.timeline import Columns, open_timeline
+from pipeline.engine.timeline import Columns, open_timeline, take
 from pipeline.settings import Pairing
 
 
@@ -50,7 +50,7 @@ class ReadingLog:
         duplicate, conflict = (mark[:, len(held_time) :] for mark in marks)
         values = np.where(duplicate | conflict, np.nan, values)
         if (new := has_value(values)).any():
-            columns = time[new], narrow(slot[new]), values[:, new]
+            columns = take((time, narrow(slot), values), np.flatnonzero(new))
             self.summary.add(columns)
             self.rows.add(columns)
         return duplicate, conflict
@@ -98,7 +98,7 @@ class Sensors:
         self._context = context
 
     def slots_of(self, sensors: Sequence[str]) -> Bools:
-        numbers = np.array([self._context.sensors.numbers.get(name, -1) for name in sensors], np.int64)
+        numbers = self._context.sensors.numbers_of(sensors)
         return np.bincount(numbers[numbers // SLOTS == self.number] % SLOTS, minlength=SLOTS) > 0
 
     def heard(self) -> Bools:

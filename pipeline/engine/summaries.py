@@ -226,9 +226,14 @@ def _reduced(reducer: np.ufunc, slot: Ints, key: Ints, value: Ints) -> Columns:
     """One row for each slot and key, with its values combined by the reducer."""
     if not len(slot):
         return slot, key, value
-    slot, key, value = take((slot, key, value), stable_order(identity_of(slot, key)))
-    first = run_starts(slot, key)
-    return slot[first], key[first], reducer.reduceat(value, first)
+
+    def neighbours_combined(slot: Ints, key: Ints, value: Ints) -> Columns:
+        first = run_starts(slot, key)
+        return slot[first], key[first], reducer.reduceat(value, first)
+
+    # Most rows that belong together are already neighbours, which leaves few to sort.
+    columns = neighbours_combined(slot, key, value)
+    return neighbours_combined(*take(columns, stable_order(identity_of(*columns[:2]))))
 
 
 def _joined_deployments(columns: Columns) -> Columns:

@@ -1,6 +1,6 @@
 """Sums one shard's pairs over ranges of time. Windows, periods, slices and versions all come from here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -17,7 +17,7 @@ from pipeline.engine.forecast_shard import Pairer
 from pipeline.engine.rollups import DueCells
 from pipeline.engine.scores import Totals
 from pipeline.engine.span_cache import SHORTEST_STORED, Arrays, SpanCache
-from pipeline.engine.sums import Accumulator, Field, Sums, merge
+from pipeline.engine.sums import Accumulator, Sums, count_due, merge
 
 SliceLabel = str | int | None
 
@@ -77,8 +77,11 @@ class Summation:
             code_of_slice = np.array([distinct[label] for label in labels], np.int64)
 
             def slice_of(pairs: Pairs) -> Ints:
-                # Pairs come in order of valid time.
-                return code_of_slice.repeat(np.diff(pairs.valid.searchsorted(bounds, "right")))
+                first, last = bounds.searchsorted((pairs.valid.min(), pairs.valid.max())) - 1
+                if first == last:
+                    return np.full(len(pairs.valid), code_of_slice[first])
+                later: Ints = bounds[first + 1 : last + 1].searchsorted(pairs.valid)
+                return code_of_slice[first:][later]
 
             return (yield from self._grouped(start, end, list(distinct), slice_of, slots))
         sums: dict[SliceLabel, Sums | None] = {}
@@ -93,7 +96,7 @@ class Summation:
             return None
         cells, pairer = self.cells, self.pairer
         wanted = np.zeros(len(cells), bool)
-        wanted[: sums.shape[2]] = sums[Field.DUE].any(axis=0)
+        wanted[: sums.shape[2]] = count_due(sums).any(axis=0)
         if slots is not None:
             wanted &= slots[cells.slot]
         if not len(order := cells.order[wanted[cells.order]]):
@@ -111,7 +114,7 @@ class Summation:
         self, start: int, end: int, slots: Bools | None, bases: Sequence[Sums | None] = ()
     ) -> Work[Sums | None]:
         accumulator = Accumulator(self._thresholds, bases, self._events)
-        for pairs in self.pairer.pairs(start, end, slots, _BASELINES, self.rules):
+        for pairs in self._pairs(start, end, slots):
             self._add(accumulator, pairs)
             yield
         return accumulator.sums
@@ -126,7 +129,7 @@ class Summation:
         """The slot, the horizon and the sums of each cell. Cell numbers differ between summations."""
         if total is None:
             return []
-        due = np.flatnonzero(total[Field.DUE].any(axis=0))
+        due = np.flatnonzero(count_due(total).any(axis=0))
         sums = total if len(due) == total.shape[2] else total.take(due, axis=2)
         return [self.cells.slot[due].astype(np.uint16), self.cells.horizon[due].astype(np.uint32), sums]
 
@@ -162,8 +165,11 @@ class Summation:
                     is_all = len(rows) == len(pairs.valid)
                     self._add(accumulators[group], pairs if is_all else _select(pairs, rows))
 
-        yield from consume_in_thread(add, self.pairer.pairs(start, end, slots, _BASELINES, self.rules))
+        yield from consume_in_thread(add, self._pairs(start, end, slots))
         return {label: accumulator.sums for label, accumulator in zip(labels, accumulators, strict=True)}
+
+    def _pairs(self, start: int, end: int, slots: Bools | None) -> Iterator[Pairs]:
+        return self.pairer.pairs(start, end, slots, _BASELINES, self.rules, ordered=False)
 
     def _add(self, accumulator: Accumulator, pairs: Pairs) -> None:
         cell = self.cells.number(pairs.sensor.codes, pairs.horizon)

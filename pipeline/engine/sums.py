@@ -20,9 +20,6 @@ Sums = Floats
 class Field(IntEnum):
     LARGEST_ERROR = 0
     """The only field that merges as a maximum. All later ones are added."""
-    DUE = auto()
-    NONFINITE = auto()
-    LATE = auto()
     PAIRS = auto()
     ERROR = auto()
     OBSERVED = auto()
@@ -37,6 +34,10 @@ class Field(IntEnum):
     PERSISTENCE = auto()
     MODEL_VS_DAILY = auto()
     DAILY = auto()
+    # Held only where some points are due but not paired. The other two count some of those.
+    UNPAIRED = auto()
+    NONFINITE = auto()
+    LATE = auto()
     # Held only where points have quantiles.
     QUANTILE_PAIRS = auto()
     PINBALL = auto()
@@ -61,8 +62,13 @@ _SPREADS = slice(Field.ERROR_SPREAD, Field.OBSERVED_SPREAD + 1)
 _BASELINES = (Field.MODEL_VS_PERSISTENCE, Field.PERSISTENCE), (Field.MODEL_VS_DAILY, Field.DAILY)
 
 
-def reducer_of(field: int) -> np.ufunc:
-    return np.maximum if field == Field.LARGEST_ERROR else np.add
+def field_of(sums: Sums, field: Field) -> Floats:
+    return sums[field] if field < len(sums) else np.zeros(sums.shape[1:])
+
+
+def count_due(sums: Sums) -> Floats:
+    pairs: Floats = sums[Field.PAIRS]
+    return pairs + sums[Field.UNPAIRED] if len(sums) > Field.UNPAIRED else pairs
 
 
 class Accumulator:
@@ -97,21 +103,24 @@ class Accumulator:
         late: Bools | None = None,
     ) -> None:
         """`cell` is each point's cell, and `cells` is how many cells exist. Overwrites `baselines`."""
-        fields = len(Field) + len(self._events) * len(EVENT_COUNTS)
-        self._make_room(fields if quantiles or self._events else Field.QUANTILE_PAIRS, cells)
-        self._index: Ints = cell + self._offsets
         error = forecast - observed
         paired = np.isfinite(error)
-        pairs, is_due = self._where(paired), ~np.isnan(forecast)
-        self._add(Field.DUE, self._where(is_due))
-        if (nonfinite := forecast == np.inf).any():
-            self._add(Field.NONFINITE, self._where(nonfinite))
-        if late is not None and late.any():
-            self._add(Field.LATE, self._where(is_due & late))
+        unpaired = None if paired.all() else ~(paired | np.isnan(forecast))
+        fields: int = Field.UNPAIRED if unpaired is None or not unpaired.any() else Field.QUANTILE_PAIRS
+        if quantiles or self._events:
+            fields = len(Field) + len(self._events) * len(EVENT_COUNTS)
+        self._make_room(fields, cells)
+        self._index: Ints = cell + self._offsets
+        if unpaired is not None and unpaired.any():
+            self._add(Field.UNPAIRED, self._index[unpaired])
+            self._add(Field.NONFINITE, self._index[forecast == np.inf])
+            if late is not None:
+                self._add(Field.LATE, self._index[unpaired & late])
+        pairs = self._where(paired)
         self._add_moments(pairs, error, observed)
         absolute = np.abs(error)
         self._add(Field.ABSOLUTE_ERROR, pairs, absolute)
-        self._add(Field.LARGEST_ERROR, pairs, absolute)
+        np.maximum.at(self._flat[Field.LARGEST_ERROR], pairs, absolute.ravel())
         self._add(Field.WITHIN_THRESHOLD, pairs, (absolute < self._thresholds).astype(float))
         # A value of -1 or less makes this sum NaN or infinite, so any range that holds it has no RMSLE.
         self._add(Field.SQUARED_LOG_ERROR, pairs, _squared_difference(np.log1p(forecast), np.log1p(observed)))
@@ -132,7 +141,7 @@ class Accumulator:
                 return
             self._bases = [self._sums]
         variables = len(self._thresholds)
-        fields, _, cells = np.max([(fields, variables, cells), *(base.shape for base in self._bases)], axis=0)
+        fields, _, cells = _largest([(fields, variables, cells), *(base.shape for base in self._bases)])
         self._offsets, self._spare = (np.arange(variables) * cells)[:, None], variables * cells
         self._flat = np.empty((fields, self._spare + 1))
         self._flat[:, -1] = 0
@@ -191,7 +200,7 @@ class Accumulator:
         return (self._index if included.all() else np.where(included, self._index, self._spare)).ravel()
 
     def _add(self, field: int, index: Ints, terms: Floats | float = 1.0) -> None:
-        reducer_of(field).at(self._flat[field], index, terms if isinstance(terms, float) else terms.ravel())
+        np.add.at(self._flat[field], index, terms if isinstance(terms, float) else terms.ravel())
 
 
 def _squared_difference(scratch: Floats, other: Floats) -> Floats:
@@ -206,21 +215,29 @@ def merge(*parts: Sums | None) -> Sums | None:
     given = [part for part in parts if part is not None]
     if len(given) < 2:
         return given[0] if given else None
-    merged = np.empty(np.max([part.shape for part in given], axis=0))
+    merged = np.empty(_largest([part.shape for part in given]))
     _merge_into(merged, given)
     return merged
 
 
+def _largest(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(map(max, zip(*shapes, strict=True)))
+
+
 def _merge_into(merged: Sums, parts: Sequence[Sums]) -> None:
-    fields, _, cells = parts[0].shape if parts else (0, 0, 0)
-    merged[fields:], merged[:, :, cells:] = 0, 0
-    merged[:fields, :, :cells] = parts[0] if parts else 0
+    if len(parts) > 1 and parts[0].shape == parts[1].shape == merged.shape:
+        so_far = parts[0]  # the first addition fills `merged`, which saves a copy
+    else:
+        fields, _, cells = parts[0].shape if parts else (0, 0, 0)
+        so_far, merged[fields:], merged[:, :, cells:] = merged, 0, 0
+        merged[:fields, :, :cells] = parts[0] if parts else 0
     for part in parts[1:]:
-        total = merged[: len(part), :, : part.shape[2]]
-        count, added = total[Field.PAIRS], part[Field.PAIRS]
+        old, new = (sums[: len(part), :, : part.shape[2]] for sums in (so_far, merged))
+        count, added = old[Field.PAIRS], part[Field.PAIRS]
         # Chan's term: the spread that lies between the two means.
-        between = _squared_difference(total[_TOTALS] * added, part[_TOTALS] * count)
+        between = _squared_difference(old[_TOTALS] * added, part[_TOTALS] * count)
         between /= np.maximum(count * added * (count + added), 1)
-        np.maximum(total[Field.LARGEST_ERROR], part[Field.LARGEST_ERROR], out=total[Field.LARGEST_ERROR])
-        total[Field.DUE :] += part[Field.DUE :]
-        total[_SPREADS] += between
+        np.maximum(old[Field.LARGEST_ERROR], part[Field.LARGEST_ERROR], out=new[Field.LARGEST_ERROR])
+        np.add(old[Field.PAIRS :], part[Field.PAIRS :], out=new[Field.PAIRS :])
+        new[_SPREADS] += between
+        so_far = merged

@@ -38,6 +38,8 @@ CACHED_BYTES = 12 << 20
 """The page cache of each stored table: enough for the newest pages and those at the windows' starts."""
 _UNSORTED_PARTS = 24
 """A page with more parts joins them, even if nobody has read it."""
+_SAMPLES_A_PAGE = 64
+"""The bounds of new pages are chosen from a sample of this many times for each."""
 
 
 class Timeline(ABC):
@@ -60,9 +62,19 @@ class Timeline(ABC):
         self._changed_from[watcher] = END
         return earliest
 
-    def between(self, start: int, end: int, slots: Bools | None = None) -> Columns:
-        """The rows of a range, of these slots or all."""
-        return self._join([self._within(page, start, end, slots) for page in self._pages_over(start, end)])
+    def between(self, start: int, end: int, slots: Bools | None = None, *, ordered: bool = True) -> Columns:
+        """The rows of a range, of these slots or all. Unless `ordered`, whole pages are not sorted first."""
+        found: list[Columns] = []
+        for page in self._pages_over(start, end):
+            parts = self._parts(page, slots)
+            low, high = [*self._starts[page : page + 2].tolist(), END][:2]
+            if ordered or low < start or high > end:
+                columns = self._merged(parts)
+                parts = [take(columns, slice(*columns[0].searchsorted((start, end), "right").tolist()))]
+            for part in parts:
+                if len(part[0]):
+                    found.append(part if slots is None else take(part, np.flatnonzero(slots[part[1]])))
+        return self._join(found)
 
     def around(self, times: Ints, before: int, after: int) -> Columns:
         """At least the rows from t - before to t + after, for each of these times t.
@@ -150,8 +162,8 @@ class Timeline(ABC):
     def _add(self, columns: Columns) -> None: ...
 
     @abstractmethod
-    def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
-        """A page's rows in order of time. With `slots`, those of other slots may be left out."""
+    def _parts(self, page: int, slots: Bools | None = None) -> list[Columns]:
+        """A page's own list of parts. With `slots`, the rows of other slots may be left out."""
 
     @abstractmethod
     def _page_bounds(self, page: int) -> Span: ...
@@ -173,10 +185,8 @@ class Timeline(ABC):
         times: Ints = self._sorted(page)[0]
         return times[slice(*times.searchsorted((start, end), "right"))]
 
-    def _within(self, page: int, start: int, end: int, slots: Bools | None) -> Columns:
-        columns = self._sorted(page, slots)
-        columns = take(columns, slice(*columns[0].searchsorted((start, end), "right").tolist()))
-        return columns if slots is None else take(columns, np.flatnonzero(slots[columns[1]]))
+    def _sorted(self, page: int) -> Columns:
+        return self._merged(self._parts(page))
 
     def _join(self, parts: Sequence[Columns]) -> Columns:
         return join(parts) if parts else self._empty
@@ -184,7 +194,7 @@ class Timeline(ABC):
     def _merged(self, parts: list[Columns]) -> Columns:
         """Replace a page's parts by one sorted part, and return that. A lone part is already sorted."""
         if len(parts) > 1:
-            parts[:] = [in_order(join(parts))]
+            parts[:] = [in_order(self._join([part for part in parts if len(part[0])]))]
         return parts[0] if parts else self._empty
 
 
@@ -201,7 +211,7 @@ class MemoryTimeline(Timeline):
         added = np.diff(cuts)
         self._sizes += added
         # Small pages are quick to sort again after each small addition. Large ones are quicker to read.
-        page_rows = min(max(len(columns[0]) // 4, PAGE_ROWS), 8 * PAGE_ROWS)
+        page_rows = min(max(len(columns[0]) // 2, PAGE_ROWS), 8 * PAGE_ROWS)
         # Backwards, because a split renumbers the pages after it.
         for page in np.flatnonzero(added)[::-1].tolist():
             self._pages[page].append(take(columns, slice(cuts[page], cuts[page + 1])))
@@ -210,8 +220,8 @@ class MemoryTimeline(Timeline):
             elif len(self._pages[page]) > _UNSORTED_PARTS:
                 self._sorted(page)
 
-    def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
-        return self._merged(self._pages[page])
+    def _parts(self, page: int, slots: Bools | None = None) -> list[Columns]:
+        return self._pages[page]
 
     def _page_bounds(self, page: int) -> Span:
         time = self._sorted(page)[0]
@@ -219,12 +229,12 @@ class MemoryTimeline(Timeline):
 
     def _split(self, page: int, rows: int) -> None:
         """Split a page into pages of about `rows` rows. Each part is sorted, so slicing it copies no row."""
-        time = np.sort(np.concatenate([part[0] for part in self._pages[page]]))
-        even_cuts = np.linspace(0, len(time), max(len(time) // rows, 1), endpoint=False).astype(int)
-        # Each cut moves back to the first row of its time, so that rows of one time stay together.
-        cuts = [*np.unique(time.searchsorted(time[even_cuts])).tolist(), len(time)]
-        first_times = time[cuts[1:-1]]
-        pages: list[list[Columns]] = [[] for _ in cuts[1:]]
+        stride = max(rows // _SAMPLES_A_PAGE, 1)
+        sample = np.sort(np.concatenate([part[0][::stride] for part in self._pages[page]]))
+        even_cuts = np.linspace(0, len(sample), max(self._sizes[page] // rows, 1), endpoint=False).astype(int)
+        # A page begins with the first row of its time, so that rows of one time stay together.
+        first_times = distinct(sample[even_cuts])[1:]
+        pages: list[list[Columns]] = [[] for _ in range(len(first_times) + 1)]
         for part in self._pages[page]:
             bounds = [0, *part[0].searchsorted(first_times).tolist(), len(part[0])]
             for parts, (low, high) in zip(pages, pairwise(bounds), strict=True):
@@ -232,7 +242,7 @@ class MemoryTimeline(Timeline):
                     parts.append(take(part, slice(low, high)))
         self._pages[page : page + 1] = pages
         self._starts = np.insert(self._starts, page + 1, first_times - 1)
-        sizes = np.diff(cuts)
+        sizes = np.array([sum(len(part[0]) for part in parts) for parts in pages])
         self._sizes = np.concatenate([self._sizes[:page], sizes, self._sizes[page + 1 :]])
         # A page whose rows all have one time cannot be split, so it must grow before the next attempt.
         limits = np.maximum(2 * rows, sizes + sizes // 4)
@@ -294,22 +304,26 @@ class StoredTimeline(Timeline):
     def _page_bounds(self, page: int) -> Span:
         return int(self._starts[page]), int(self._starts[page + 1])
 
-    def _sorted(self, page: int, slots: Bools | None = None) -> Columns:
+    def _parts(self, page: int, slots: Bools | None = None) -> list[Columns]:
         span = self._page_bounds(page)
         if span not in self._cache and slots is not None:
             # A page that is read for only some slots is incomplete, so it is not cached.
             return self._read(span, slots)
         self._used.add(span)
         is_new = span not in self._cache
-        self._cache[span] = [self._read(span, None)] if is_new else self._cache.pop(span)
+        self._cache[span] = self._read(span, None) if is_new else self._cache.pop(span)
         if is_new:
             self._shrink()
-        return self._merged(self._cache[span])
+        return self._cache[span]
 
-    def _read(self, span: Span, slots: Bools | None) -> Columns:
-        batches = list(self._source.read(*span, slots))
-        columns = in_order(self._load(batches)) if batches else self._empty
-        return take(columns, slice(*columns[0].searchsorted(span, "right").tolist()))
+    def _read(self, span: Span, slots: Bools | None) -> list[Columns]:
+        if not (batches := list(self._source.read(*span, slots))):
+            return [self._empty]
+        columns = self._load(batches)
+        if not (inside := (columns[0] > span[0]) & (columns[0] <= span[1])).all():
+            columns = take(columns, np.flatnonzero(inside))
+        # The empty part shows that the rows have yet to be sorted.
+        return [self._empty, columns]
 
     def _shrink(self) -> None:
         """Drop the least recently used pages until the cache fits, but always keep the last two."""
@@ -328,13 +342,9 @@ def open_timeline(empty: Columns, source: TableSource | None, load: Load) -> Tim
 
 def take(columns: Columns, rows: Ints | slice) -> Columns:
     """Select the same rows of every column."""
-
-    def of(column: Any) -> Any:
-        if isinstance(column, Quantiles):
-            return column.of_points(rows)
-        return column[..., rows] if isinstance(rows, slice) else column.take(rows, axis=-1)
-
-    return tuple(map(of, columns))
+    if isinstance(rows, slice):
+        return tuple([x.of_points(rows) if type(x) is Quantiles else x[..., rows] for x in columns])
+    return tuple([x.of_points(rows) if type(x) is Quantiles else x.take(rows, axis=-1) for x in columns])
 
 
 def join(parts: Sequence[Columns]) -> Columns:

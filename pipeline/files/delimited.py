@@ -163,7 +163,7 @@ def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[
     lines = np.arange(first, first + len(cells))
     # polars pads short rows and gives no line numbers, so if either matters, `csv` reads the block too.
     is_padded = cells[str(last)].has_nulls() and _count(block, header.separator) != count * (width - 1)
-    if is_padded or count != len(cells) or cells[str(width)].str.len_bytes().sum():
+    if is_padded or count != len(cells) or any(cells[str(width)].drop_nulls()):
         lines, sizes = _measure(block, header, first)
         if len(lines) != len(cells):
             raise _stray_quote(block, first)
@@ -171,8 +171,8 @@ def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[
         log.drop(Reason.MALFORMED, lines[bad], lambda at: f"{sizes[bad][at]} cells under {width} headings")
         cells, lines = cells.filter(~bad), lines[~bad]
     _refuse_other_headings(cells, lines, header)
-    kept = pl.col(map(str, header.layout.kept))
-    return cells.select(kept.replace("", None) if b'"' in block else kept), lines, first + count
+    cells = cells[:, header.layout.kept]
+    return cells.select(pl.all().replace("", None)) if b'"' in block else cells, lines, first + count
 
 
 def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _HeaderRow) -> None:

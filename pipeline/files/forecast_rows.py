@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from pipeline.core.arrays import Ints, has_value, run_starts
+from pipeline.core.arrays import Ints, groups, has_value, run_starts
 from pipeline.core.batches import Forecasts
 from pipeline.core.facts import NO_VALUE
 
@@ -30,14 +30,15 @@ class Blanks:
 
     def __init__(self) -> None:
         self._held: list[Forecasts] = []
-        self._sent = defaultdict[int, set[tuple[str, str]]](set)  # by variable
+        self._sent = defaultdict[tuple[str, int], set[str]](set)  # the sensors of each model and variable
 
     def take_from(self, batch: Forecasts, lines: Ints) -> tuple[Forecasts, Ints]:
         """The batch and its lines without the blanks, which are held back."""
-        series, of_run = _series(batch)
         has_variable = np.logical_or.reduceat(batch.values > NO_VALUE, batch.first_points(), axis=1)
-        for variable, has in enumerate(has_variable):
-            self._sent[variable].update(compress(series, np.bincount(of_run, has).tolist()))
+        for model, runs in groups(batch.model.codes):
+            for variable, has in enumerate(has_variable[:, runs]):
+                sensors = compress(batch.sensor.texts, np.bincount(batch.sensor.codes[runs], has).tolist())
+                self._sent[batch.model.texts[model], variable].update(sensors)
         if not (is_blank := batch.values == NO_VALUE).any():
             return batch, lines
         self._held.append(batch.with_values(np.where(is_blank, np.inf, np.nan)))
@@ -46,13 +47,9 @@ class Blanks:
 
     def due(self) -> Iterator[Forecasts]:
         for batch in self._held:
-            series, of_run = _series(batch)
-            is_sent = np.array([[key in sent for key in series] for sent in self._sent.values()])
-            yield batch.with_values(np.where(is_sent[:, of_run.repeat(batch.size)], batch.values, np.nan))
-
-
-def _series(batch: Forecasts) -> tuple[list[tuple[str, str]], Ints]:
-    """The distinct pairs of model and sensor, and each run's index among them."""
-    combined = batch.model.codes * len(batch.sensor.texts) + batch.sensor.codes
-    _, first, of_run = np.unique(combined, return_index=True, return_inverse=True)
-    return list(zip(batch.model[first].tolist(), batch.sensor[first].tolist(), strict=True)), of_run
+            is_sent = np.zeros((len(batch.values), len(batch)), bool)
+            for model, runs in groups(batch.model.codes):
+                for variable, row in enumerate(is_sent):
+                    sent = self._sent[batch.model.texts[model], variable]
+                    row[runs] = np.array([x in sent for x in batch.sensor.texts])[batch.sensor.codes[runs]]
+            yield batch.with_values(np.where(is_sent.repeat(batch.size, axis=1), batch.values, np.nan))

@@ -19,7 +19,7 @@ import polars as pl
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.facts import NO_VALUE
-from pipeline.files.layout import CHUNK_ROWS, Chunk, LayoutFinder
+from pipeline.files.layout import Chunk, LayoutFinder
 from pipeline.files.log import FileLog
 from pipeline.files.roles import SAMPLE_ROWS, Header
 
@@ -31,6 +31,7 @@ JSON_START = re.compile(rf"(?:\s|{_COMMENT})*+(?:\{{|\[(?:\s|{_COMMENT})*+[{{\[\
 _BETWEEN_ITEMS = re.compile(rf"(?:[\s,\[\]]|{_COMMENT})*+")
 _TYPES = {float: pl.Float64, str: pl.String}
 _NESTED = frozenset((dict, list))
+CHUNK_ROWS = 1 << 16
 _DEEPEST = 6
 _MOST_KEYS = 5000
 _MOST_CELLS = 2_000_000
@@ -69,7 +70,7 @@ def _in_chunks(items: Items, finder: LayoutFinder, log: FileLog) -> Iterator[tup
         else:
             rows += _rows_of(item, finder, partial(log.drop, lines=np.array([line])))
             lines += [line] * (len(rows) - len(lines))
-        if len(rows) >= CHUNK_ROWS // 4:
+        if len(rows) >= CHUNK_ROWS:
             yield lines, rows
             lines, rows = [], []
     if rows:

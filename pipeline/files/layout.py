@@ -22,7 +22,6 @@ from pipeline.files.labels import Label, LabelReader, Suffix, split_suffix
 from pipeline.files.options import ReadOptions
 from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, find_roles, key_of, squash
 
-CHUNK_ROWS = 1 << 18
 CHUNK_BYTES = 12_000_000
 _BLANKS_MEAN_NO_VALUE = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
 """Headings of files whose empty cells mean no value and not NaN: those of `export` and Open-Meteo."""
@@ -95,6 +94,12 @@ class Chunk:
 
     def text(self, column: int | str) -> pl.Series:
         return self[column].cast(pl.String).str.strip_chars()
+
+
+def runs_of(cells: pl.Series) -> tuple[pl.Series, Ints]:
+    """The cells without immediate repeats, and how often each is repeated."""
+    runs = cells.rechunk().rle().struct.unnest()
+    return runs["value"], runs["len"].to_numpy()
 
 
 class LayoutFinder:

@@ -12,7 +12,6 @@ from pipeline.core.clock import BEGINNING, wall_time
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
 from pipeline.core.work import produce_in_thread
-from pipeline.decode.presets import PRESETS
 from pipeline.engine import Engine, Receipt
 from pipeline.files.checks import check_files
 from pipeline.files.forecast_rows import Blanks
@@ -31,6 +30,8 @@ def load_files(engine: Engine, readings: Files, forecasts: Files, flags: Flags) 
     """Returns the notes that it printed. Afterwards the engine has at least one reading and forecast."""
     taken, logs = feed(adding_to(engine), engine.settings, readings, forecasts, flags)
     for sensor in {x for _, _, log in logs for x in log.held_sensors if engine.settings.pairing == Pairing()}:
+        from pipeline.decode.presets import PRESETS  # slow to import
+
         engine.set_pairing(sensor, PRESETS["reading"]["home-assistant"].pairing)
     for kind, count in taken.items():
         if not count:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,10 +16,11 @@ from pipeline.core.clock import HOUR
 from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.text import listing, quoted
+from pipeline.core.work import produce_in_thread
 from pipeline.files.checks import check_sensors
 from pipeline.files.forecast_rows import mean_of_members
 from pipeline.files.labels import RowLabels, describe
-from pipeline.files.layout import Chunk, LayoutFinder, TableLayout, ValueColumn
+from pipeline.files.layout import Chunk, LayoutFinder, TableLayout, ValueColumn, runs_of
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 from pipeline.files.row_times import TimeReader
@@ -71,12 +73,13 @@ class Reader:
 
     def _chunks(self) -> Iterator[Chunk]:
         """No chunk is empty, and none ends within the hour that repeats when the clocks go back."""
-        chunks = (chunk for chunk in self._table.chunks(self._finder, self._log) if len(chunk.lines))
-        for chunk in chunks:
-            while self._time_reader.ends_in_repeated_hour(chunk) and (more := next(chunks, None)):
-                cells = pl.concat([chunk.cells, more.cells], how="diagonal_relaxed")
-                chunk = replace(more, cells=cells, lines=np.append(chunk.lines, more.lines))
-            yield chunk
+        with closing(produce_in_thread(self._table.chunks(self._finder, self._log))) as read:
+            chunks = (chunk for chunk in read if len(chunk.lines))
+            for chunk in chunks:
+                while self._time_reader.ends_in_repeated_hour(chunk) and (more := next(chunks, None)):
+                    cells = pl.concat([chunk.cells, more.cells], how="diagonal_relaxed")
+                    chunk = replace(more, cells=cells, lines=np.append(chunk.lines, more.lines))
+                yield chunk
 
     def _describe(self, layout: TableLayout) -> None:
         headings, log, unused = layout.header.headings, self._log, layout.unused
@@ -113,20 +116,21 @@ class Reader:
             groups[one.model, one.label and one.label.sensor, one.suffix.member, one.suffix.lead].append(one)
         for (model, sensor, _, lead), columns in groups.items():
             sensors = Names.repeat(sensor, size) if sensor else names["sensor"]
-            sensors = sensors.renamed([options.alias.get(text, text) for text in sensors.texts])
+            sensors = sensors.renamed(list(map(options.alias.get, sensors.texts, sensors.texts)))
             values, levels = self._value_reader.read(chunk, columns, rows_of, good)
             if not (kept := has_value(values[0])).any():
                 continue
+            lines = chunk.lines if kept.all() else chunk.lines[kept]
             if options.kind == "reading":
                 if layout.is_history:
                     self._log.held_sensors.update(sensors.texts)
-                yield FileBatch(Readings(sensors, time, values[0]).with_values(values[0]), chunk.lines[kept])
+                yield FileBatch(Readings(sensors, time, values[0]).with_values(values[0]), lines)
                 continue
             models = names.get("model") or Names.repeat(model or options.model or self._name, size)
             own_issued, own_step = (time - lead, np.full(size, HOUR)) if lead else (issued, step)
             optional = levels, own_step, names.get("version"), late
             points = Forecasts.of_points(models, sensors, own_issued, time, values, *optional)
-            yield FileBatch(points.select_points(kept), chunk.lines[kept])
+            yield FileBatch(points.select_points(kept), lines)
 
     @cached_property
     def _new_name(self) -> str | None:
@@ -143,6 +147,8 @@ class Reader:
 
 def _filled(chunk: Chunk) -> Bools:
     """A mask of the rows that have a value, or whose empty cells are due. Others are skipped silently."""
+    if not chunk[chunk.layout.values[0].column].has_nulls():
+        return np.ones(len(chunk.lines), bool)
     filled = pl.any_horizontal(pl.col(str(column.column)).is_not_null() for column in chunk.layout.values)
     stamps = [str(at) for role in ("issued", "time") for at in chunk.layout.roles.get(role, ())]
     if stamps and chunk.layout.blanks_are_due:
@@ -151,13 +157,15 @@ def _filled(chunk: Chunk) -> Bools:
 
 
 def _joined(parts: Sequence[FileBatch]) -> FileBatch:
+    if len(parts) == 1:
+        return parts[0]
     facts = type(parts[0].facts).join([part.facts for part in parts])  # type: ignore[misc]
     return FileBatch(facts, np.concatenate([part.lines for part in parts]))
 
 
 def _names(chunk: Chunk, role: str) -> Names:
-    runs = chunk[role].cast(pl.String).fill_null("").rle().struct.unnest()
-    distinct = runs["value"].unique(maintain_order=True)
-    codes = runs["value"].cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-    texts = list(map(unguard, distinct)) if chunk.separator else distinct.to_list()
-    return Names(texts, codes.repeat(runs["len"].to_numpy())).renamed(texts)
+    values, repeats = runs_of(chunk[role].cast(pl.String))
+    values = values.fill_null("") if values.has_nulls() else values
+    texts = (distinct := values.unique(maintain_order=True)).to_list()
+    codes = values.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64).repeat(repeats)
+    return Names(texts, codes).renamed(list(map(unguard, texts)) if chunk.separator else texts)

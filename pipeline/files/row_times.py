@@ -16,7 +16,7 @@ from pipeline.core.errors import InputError
 from pipeline.core.text import listing, quoted
 from pipeline.core.timestamps import LATEST, parse_step
 from pipeline.core.zones import Zone
-from pipeline.files.layout import Chunk
+from pipeline.files.layout import Chunk, runs_of
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
 from pipeline.files.roles import WHOLE_STAMP
@@ -48,14 +48,16 @@ class TimeReader:
         issued = self._column(chunk, "issued", good, series) if has_issue else None
         # A row that has no time is valid at its issue time plus its lead.
         by_lead = chunk["time"].is_null().to_numpy() if "time" in roles else np.ones_like(good)
-        by_lead = by_lead & has_issue & (lead > 0 if "time" in roles else True)
-        lacks_lead = (lead < 0) & (by_lead | (not has_issue)) & ("horizon" in roles)
-        self._drop(chunk, good, lacks_lead, "horizon", "is no horizon, or has no step")
-        time = lead if issued is None else issued + lead
-        if "time" in roles:
-            stamped = good & ~by_lead
-            time = np.where(by_lead, time, self._column(chunk, "time", stamped, series, issued))
-            good &= stamped | by_lead
+        if by_lead.any():
+            by_lead = by_lead & has_issue & (lead > 0 if "time" in roles else True)
+        if "horizon" in roles:
+            lacks_lead = (lead < 0) & (by_lead | (not has_issue))
+            self._drop(chunk, good, lacks_lead, "horizon", "is no horizon, or has no step")
+        stamped = good & ~by_lead
+        time = self._column(chunk, "time", stamped, series, issued) if "time" in roles else lead
+        good &= stamped | by_lead
+        if issued is not None and by_lead.any():
+            time = np.where(by_lead, issued + lead, time)
         issued = time - lead if issued is None else issued
         if {"step", "time"} <= roles.keys() and _is_no_step(chunk["step"], step[good], (time - issued)[good]):
             self._log.notes["step"] = "took the step from the times: 'step' counts points or holds the lead"
@@ -73,13 +75,14 @@ class TimeReader:
     def _column(
         self, chunk: Chunk, role: str, good: Bools, series: Sequence[Ints], issued: Ints | None = None
     ) -> Ints:
-        cells, repeats = self._cells(chunk, role), np.array(1)
+        cells, repeats = self._cells(chunk, role), None
         if cells.dtype == pl.String and cells.head(100).n_unique() < 50:  # parse each repeat only once
-            runs = cells.rechunk().rle().struct.unnest()
-            cells, repeats = runs["value"], runs["len"].to_numpy()
+            cells, repeats = runs_of(cells)
         stamps = Stamps(cells, self._date_order, self._options.time_format)
-        time, local = stamps.time.repeat(repeats), stamps.local.repeat(repeats)
-        self._drop(chunk, good, ~stamps.known.repeat(repeats), role, "is not a time")
+        time, local, known = stamps.time, stamps.local, stamps.known
+        if repeats is not None:
+            time, local, known = time.repeat(repeats), local.repeat(repeats), known.repeat(repeats)
+        self._drop(chunk, good, ~known, role, "is not a time")
         if not (local & good).any():
             return time
         first, last, exists = to_utc(time, zone := self._zone(chunk, role))
@@ -108,7 +111,7 @@ class TimeReader:
 
     def _steps(self, chunk: Chunk) -> Ints:
         if "step" not in chunk.layout.roles:
-            return np.zeros(len(chunk.lines), np.int64)
+            return np.broadcast_to(np.int64(0), len(chunk.lines))
         if isinstance((cells := chunk["step"]).dtype, pl.Duration):
             return cells.dt.total_milliseconds().fill_null(0).clip(0).to_numpy()
         cells = cells.cast(pl.String).fill_null("")
@@ -120,7 +123,7 @@ class TimeReader:
     def _leads(self, chunk: Chunk, step: Ints) -> Ints:
         """Each row's lead, negative if it has none. A horizon counts steps, or the unit in its heading."""
         if self._options.lead or "horizon" not in chunk.layout.roles:
-            return np.full(len(step), self._options.lead or -1)
+            return np.broadcast_to(np.int64(self._options.lead or -1), len(step))
         heading = chunk.layout.heading("horizon").lower()
         unit = next((length for name, length in _LEAD_UNITS.items() if name in heading), step)
         lead = chunk.text("horizon").cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy() * unit

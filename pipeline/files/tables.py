@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import tempfile
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,14 +12,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-import chardet
 import numpy as np
 import polars as pl
 
 from pipeline.core.errors import InputError
 from pipeline.files.delimited import read_delimited
 from pipeline.files.json_rows import JSON_START, read_json
-from pipeline.files.layout import CHUNK_ROWS, Chunk, LayoutFinder
+from pipeline.files.layout import Chunk, LayoutFinder
 from pipeline.files.log import FileLog
 from pipeline.files.roles import SAMPLE_ROWS, Header
 from pipeline.report.progress import tell
@@ -52,6 +52,7 @@ class FrameFile:
 
 Input = Path | FrameFile
 
+_PARQUET_CELLS = 2_400_000
 _HEAD_BYTES = 1_000_000
 # Too little of a table is words to tell one code page from another, so the others need --encoding.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
@@ -62,36 +63,38 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 class TableFile:
     def __init__(self, file: IO[bytes], form: str) -> None:
         """Text is UTF-8 by now."""
-        self._file, self._form = file, form
+        self._file, self._form, self._lock, self._rows = file, form, threading.Lock(), 0
         self._start, self._size = file.tell(), file.seek(0, io.SEEK_END)
         self.done = 0.0
         """The share of the file that has been read."""
 
     def chunks(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
-        """From the start. A second pass may run while the first one waits, so each keeps its position."""
-        self._file.seek(self._start)
-        if self._form == "parquet":
-            yield from self._parquet(finder, log)
-            return
-        for chunk in (read_json if self._form == "json" else read_delimited)(self._file, finder, log):
-            self.done = (position := self._file.tell()) / self._size
+        """From the start. Several passes may run at once: they take turns, and each keeps its position."""
+        read = {"parquet": self._parquet, "json": read_json, "csv": read_delimited}[self._form]
+        chunks, position = read(self._file, finder, log), self._start
+        while True:
+            with self._lock:
+                self._file.seek(position)
+                if (chunk := next(chunks, None)) is None:
+                    return
+                position = self._file.tell()
+            self.done = chunk.lines[-1] / self._rows if self._rows else position / self._size
             yield chunk
-            self._file.seek(position)
 
-    def _parquet(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
+    def _parquet(self, file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
         log.place = "row"
-        table = pl.scan_parquet(self._file)
+        table = pl.scan_parquet(file)
         top = table.head(SAMPLE_ROWS).collect()
         samples = [[str(cell) for cell in column if cell is not None] for column in top]
         layout = finder.find(Header(top.columns, samples))
         for column in layout.used:
             if top.dtypes[column].is_nested():
                 raise InputError(f"the column {top.columns[column]!r} is nested; write a value a row")
-        total, size = table.select(pl.len()).collect().item(), CHUNK_ROWS * 6 // max(len(layout.used), 6)
+        self._rows, size = table.select(pl.len()).collect().item(), _PARQUET_CELLS // max(len(layout.used), 6)
         used = table.select(pl.nth(column).alias(str(column)) for column in layout.kept)
-        for row in range(0, total, size):  # `collect_batches` is no faster, and takes far more memory
-            self.done = (end := min(row + size, total)) / total
-            yield Chunk(layout, used[row:end].collect(), np.arange(row + 1, end + 1))
+        for row in range(0, self._rows, size):  # `collect_batches` is no faster, and takes far more memory
+            cells = used[row : row + size].collect()
+            yield Chunk(layout, cells, np.arange(row + 1, row + len(cells) + 1))
 
 
 @contextmanager
@@ -117,6 +120,8 @@ def open_table(path: Input, encoding: str | None) -> Iterator[TableFile]:
                 yield TableFile(file, "parquet")
                 return
             if not encoding:
+                import chardet  # slow to import
+
                 found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=_HEAD_BYTES)
                 encoding = _NOT_UTF_8.get(found["encoding"] or "", "utf-8")
                 if encoding == "cp1252":

@@ -8,7 +8,7 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 
-from pipeline.core.clock import BEGINNING, DAY, SECOND
+from pipeline.core.clock import DAY, SECOND
 from pipeline.core.errors import InputError
 from pipeline.core.timestamps import LATEST, UNIX_UNITS
 from pipeline.core.zones import zone_named
@@ -16,10 +16,10 @@ from pipeline.core.zones import zone_named
 SHORT_DATE = r"^\s*(?:[A-Za-z]{3},? )?(\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d?))(?:\D|$)"
 """A date that does not show which number is the day."""
 _DATES = {
-    r"\d{4}([ ./-])\d\d?\1\d\d?": r"%Y\1%m\1%d",
-    r"\d\d?([ /-])[A-Z]{3,9}(,? |[/-])\d{4}": r"%d\1%B\2%Y",
-    r"\d\d?([/-])[A-Z]{3}\1\d\d": r"%d\1%B\1%y",
-    r"[A-Z]{3,9} \d\d?(,?) \d{4}": r"%B %d\1 %Y",
+    r"\d{4}([ ./-])\d\d?\1\d\d?": "%Y{0}%m{0}%d",
+    r"\d\d?([ /-])[A-Z]{3,9}(,? |[/-])\d{4}": "%d{0}%B{1}%Y",
+    r"\d\d?([/-])[A-Z]{3}\1\d\d": "%d{0}%B{0}%y",
+    r"[A-Z]{3,9} \d\d?(,?) \d{4}": "%B %d{0} %Y",
     r"(?:19|20)\d{6}(?=(\d\d){0,3}(\D|$))": "%Y%m%d",
 }
 _CLOCK = re.compile(
@@ -55,21 +55,21 @@ class Stamps:
         self.time, self.known = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
         self.local = np.zeros(len(cells), bool)
         """Where `time` is a local time, which has yet to be converted to UTC."""
-        self._rows, self._cells = np.arange(len(cells)), cells
+        self._cells = cells  # those that are still unread
         if isinstance(cells.dtype, pl.Datetime | pl.Date):
-            self._record(cells.dt.epoch("ms"), local=not getattr(cells.dtype, "time_zone", None))
+            self._record(cells, local=not getattr(cells.dtype, "time_zone", None))
             return
         self._cells = cells = cells.cast(pl.String)
         if spelling:
             self._read_as(spelling, 0 if re.search("%:?z|%s", spelling) else None)
         if self.known.any():  # else the user's format is meant for another column or file
             return
-        sample = [text.strip().upper() for text in cells.gather_every(len(cells) // 12 + 1) if text]
+        sample = [x.strip().upper() for at in range(0, len(cells), len(cells) // 12 + 1) if (x := cells[at])]
         is_hourly = 2 * sum(bool(_COMPACT_HOUR.match(text)) for text in sample) > len(sample)
         self._read_like((text for text in sample if is_hourly or not text.isdecimal()), date_order)
-        if len(self._rows) and not is_hourly:
+        if len(self._cells) and not is_hourly:
             self._read_numbers(self._cells.str.strip_chars())
-        if len(self._rows):
+        if len(self._cells):
             self._cells = cells = _tidy(self._cells)
             shapes = cells.str.replace_all(r"\d", "0") + cells.str.extract(r":.*([+-][\d:]+)$").fill_null("")
             self._read_like(cells.filter(shapes.is_first_distinct()).drop_nulls(), date_order)
@@ -84,11 +84,11 @@ class Stamps:
         lacks_minute = bool(re.search("%[HI]", spelling)) and "%M" not in spelling
         hour_24 = re.sub("%[MS]", "00", spelling.replace("%H", "24"))
         for form, days in ((spelling + " %M" * lacks_minute, 0), (hour_24, 1))[: 1 + ("%H" in spelling)]:
-            if not len(self._rows):
+            if not len(self._cells):
                 return
             cells = self._cells + " 00" if lacks_minute and not days else self._cells
-            times = cells.str.to_datetime(form, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
-            self._record(times + (days * DAY - (offset or 0)), local=offset is None)
+            times = cells.str.to_datetime(form, time_unit="ms", strict=False, cache=False)
+            self._record(times, local=offset is None, shift=days * DAY - (offset or 0))
 
     def _read_numbers(self, cells: pl.Series) -> None:
         # Skip dates such as 20260115, and Unix times that a spreadsheet has rounded to 1.74E+12.
@@ -107,13 +107,17 @@ class Stamps:
         microseconds = (numbers * size / 1000).round().cast(pl.Int64, strict=False)
         self._record(whole.fill_null(microseconds // 1000), local=False)
 
-    def _record(self, times: pl.Series, *, local: bool) -> None:
-        time = (times.fill_null(BEGINNING) if times.has_nulls() else times).to_numpy()
+    def _record(self, times: pl.Series, *, local: bool, shift: int = 0) -> None:
+        """`times` are datetimes or milliseconds. A null becomes NaT, which is the lowest integer."""
+        times = times if times.dtype.is_temporal() else times.cast(pl.Datetime("ms"))
+        time = times.to_numpy().astype("datetime64[ms]", copy=False).view(np.int64)
+        time = time + shift if shift else time
         found = (time >= _YEAR_100) & (time <= LATEST)
-        rows, rest = self._rows if len(time) < len(self.time) else slice(None), np.flatnonzero(~found)
-        self.time[rows], self.known[rows], self.local[rows] = time, found, found if local else False
-        self._rows, self._cells = self._rows[rest], self._cells.gather(rest) if len(rest) else times.clear()
-        self.time[self._rows] = 0
+        if len(time) == len(self.time) and found.all():
+            self.time, self.known, self.local[:], self._cells = time, found, local, times.clear()
+            return
+        rows, self._cells = np.flatnonzero(~self.known)[found], self._cells.filter(~found)
+        self.time[rows], self.known[rows], self.local[rows] = time[found], True, local
 
 
 def format_of(text: str, date_order: Callable[[], str]) -> tuple[str, int | None] | None:
@@ -124,7 +128,7 @@ def format_of(text: str, date_order: Callable[[], str]) -> tuple[str, int | None
     """
     for pattern, template in _DATES.items():
         if found := re.match(pattern, text):
-            spelling, end = found.expand(template), found.end()
+            spelling, end = template.format(*found.groups()), found.end()
             break
     else:
         if not (found := re.match(SHORT_DATE, text)):

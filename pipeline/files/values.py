@@ -10,9 +10,8 @@ from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.facts import NO_VALUE
 from pipeline.core.text import quoted
-from pipeline.core.units import convert, unit_named
+from pipeline.core.units import HOTTEST_AIR, convert, unit_named
 from pipeline.core.vocabulary import Vocabulary
-from pipeline.decode.presets.context import HOTTEST_AIR
 from pipeline.files.labels import Label
 from pipeline.files.layout import Chunk, ValueColumn
 from pipeline.files.log import FileLog

@@ -27,7 +27,7 @@ def insight_gauges(
         View.SENSORS,
         np.array([alarm.degraded for alarm in alarms], float),
         lambda: [label_text(model=one.model, sensor=one.sensor, variable=one.variable) for one in alarms],
-        Names.of(alarm.sensor for alarm in alarms),
+        Names.of([alarm.sensor for alarm in alarms]),
     )
     episodes = [
         one for one in findings.episodes if one.end is None and (sensors is None or one.sensor in sensors)
@@ -41,7 +41,7 @@ def insight_gauges(
             label_text(model=one.model, sensor=one.sensor, variable=one.variable, change=one.change)
             for one in episodes
         ],
-        Names.of(one.sensor for one in episodes),
+        Names.of([one.sensor for one in episodes]),
     )
     faults = [fault for fault in findings.faults if sensors is None or fault.sensor in sensors]
     yield Gauge(
@@ -50,7 +50,7 @@ def insight_gauges(
         View.SENSORS,
         np.ones(len(faults)),
         lambda: [label_text(sensor=one.sensor, variable=one.variable, fault=one.fault) for one in faults],
-        Names.of(fault.sensor for fault in faults),
+        Names.of([fault.sensor for fault in faults]),
     )
     if sensors is None:
         for (variable, _), group in groupby(

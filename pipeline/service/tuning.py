@@ -18,7 +18,7 @@ def tune_process() -> None:
     # The default of 5 ms would let a busy query delay each of the loop's system calls by that much.
     sys.setswitchinterval(0.001)
     # Facts hold no cycles, and a burst makes tens of thousands that are soon gone.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     # The collections at exit would only walk through every module.
     atexit.register(gc.freeze)
     if _GLIBC:

@@ -1,8 +1,4 @@
-"""Reads the settings from a file, the environment and flags, and explains what is wrong with them.
-
-YAML is read as plain text, lists and mappings, and the schema decides each type. So a sensor called
-`no`, `0x00158d` or `007` keeps its name.
-"""
+"""Reads the settings from a file, the environment and flags, and explains what is wrong with them."""
 
 import os
 import re
@@ -12,7 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import yaml
 from msgspec import inspect as types
 
 from pipeline.core.clock import Duration, Moment
@@ -23,19 +18,17 @@ from pipeline.settings.schema import Settings
 PREFIX = "FORECAST_MONITOR_"
 _FLAG_KEYS = {"broker": "mqtt.url", "listen": "http.listen"}
 _BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
-_YAML_FAULTS = {
-    rb"\t": "indent with spaces, not tabs",
-    rb"\xc2\xa0": "retype its no-break space",
-    rb"topic: *[^\s'\"]*\{": "put the topic in quotes",
-    rb"(?m)^.+corrections: \[": "`corrections` must start a line, with no spaces before it",
-}
 # Kubernetes sets these for any service named forecast-monitor.
 _FOREIGN_VARIABLE = re.compile(r"(\w+_)?(SERVICE_(HOST|PORT)|PORT)(_\w+)?|CONFIG")
 
 
 def load_settings(file: Path | None = None, **flags: object) -> Settings:
     """Flags beat FORECAST_MONITOR_* variables, which beat the file. A flag that is None is not set."""
-    tree = _read_yaml(file) if file else {}
+    tree = {}
+    if file:
+        from pipeline.settings.yaml_text import read_file  # slow to import
+
+        tree = read_file(file)
     from_flags = {
         _FLAG_KEYS.get(flag, flag): str(value) for flag, value in flags.items() if value is not None
     }
@@ -65,49 +58,9 @@ def parse_settings(tree: Mapping[str, Any]) -> Settings:
 
 def describe_settings(settings: Settings) -> str:
     """The effective settings as YAML, without secrets."""
-    return yaml.safe_dump(_plain(settings), sort_keys=False, allow_unicode=True, default_flow_style=False)
+    from pipeline.settings.yaml_text import write  # slow to import
 
-
-class _TextLoader(yaml.BaseLoader):
-    def construct_scalar(self, node: Any) -> Any:
-        return None if node.style is None and node.value in ("", "~", "null") else node.value
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        merged: dict[Any, Any] = {}
-        own: dict[Any, Any] = {}
-        for key, value in node.value:
-            if key.value == "corrections" and key.value in own:
-                # Repeats add up, so that a printed correction can be appended to any file.
-                lists = own[key.value] or [], self.construct_object(value, deep=True) or []
-                if all(isinstance(rules, list) for rules in lists):
-                    own[key.value] = lists[0] + lists[1]
-                    continue
-            if not isinstance(key, yaml.ScalarNode) or key.value in own:
-                problem = f"{key.value} is set twice" if isinstance(key.value, str) else "put {...} in quotes"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            if key.value == "<<" and isinstance(value, yaml.MappingNode):
-                merged |= self.construct_mapping(value)
-            else:
-                own[key.value] = self.construct_object(value, deep=True)
-        return merged | own
-
-
-def _read_yaml(file: Path) -> dict[str, Any]:
-    try:
-        tree = yaml.load(file.read_bytes(), _TextLoader)
-    except OSError as error:
-        raise InputError(f"cannot read the settings file {file}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        # The library's own message quotes the line, which may hold a password.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        near = b"".join(file.read_bytes().splitlines()[max(line - 2, 0) : line])
-        remedy = next((f"; {hint}" for sign, hint in _YAML_FAULTS.items() if re.search(sign, near)), "")
-        raise InputError(f"{file}, line {line}: not valid YAML: {error.problem}{remedy}") from None
-    except yaml.YAMLError:
-        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
-    if not isinstance(tree, dict | None):
-        raise InputError(f"{file}: expected keys and values, such as `windows: [24h, 7d]`")
-    return tree or {}
+    return write(_plain(settings))
 
 
 def _from_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, Any]]:
@@ -122,10 +75,9 @@ def _from_environment(environment: Mapping[str, str]) -> Iterator[tuple[str, Any
         if keys[name] in ("windows", "export.detail", "http.hosts") and text != "auto":
             yield keys[name], [item.strip() for item in text.strip("[]").split(",")]
         elif keys[name] in ("readings", "forecasts", "variables", "models", "corrections"):
-            try:
-                yield keys[name], yaml.load(text, _TextLoader)
-            except yaml.YAMLError:
-                raise InputError(f"{variable}: write it as JSON or one line of YAML") from None
+            from pipeline.settings.yaml_text import read_variable  # slow to import
+
+            yield keys[name], read_variable(variable, text)
         else:
             yield keys[name], text
 

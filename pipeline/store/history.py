@@ -7,12 +7,13 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.core.arrays import Floats, Ints, groups
+from pipeline.core.arrays import Floats, Ints, distinct, groups
 from pipeline.core.batches import Batch, Forecasts, Names, Readings
 from pipeline.core.clock import BEGINNING, DAY
 from pipeline.core.shards import SLOTS, SensorIndex, TableKey, TableKind
@@ -174,9 +175,7 @@ class History:
 
     def _file_by_table(self, kind: TableKind, chunk: Chunk) -> None:
         batch, units = chunk
-        numbers = np.array([self.sensors.numbers.get(name, -1) for name in batch.sensor.texts])[
-            batch.sensor.codes
-        ]
+        numbers = self.sensors.numbers_of(batch.sensor.texts)[batch.sensor.codes]
         self._note_times(numbers, batch)
         shard, slot = np.divmod(numbers, SLOTS)
         shards = int(shard.max()) + 1
@@ -195,14 +194,14 @@ class History:
             heard = last = batch.time
         else:
             heard, last = batch.issued, np.maximum.reduceat(batch.valid, batch.first_points())
-        self._heard_buckets.update(np.unique(heard // BUCKET).tolist())
+        self._heard_buckets.update(distinct(heard // BUCKET).tolist())
         newest = np.full(int(numbers.max()) + 1, BEGINNING)
         np.maximum.at(newest, numbers, last)
         given = np.flatnonzero(newest > BEGINNING)
-        for number, time in zip(given.tolist(), newest[given].tolist(), strict=True):
-            if time > self._kept_until.get(number, BEGINNING):
-                self._kept_until[number] = time // DAY * DAY + DAY
-                self._changed_sensors.add(number)
+        kept_until = np.fromiter(map(self._kept_until.get, given.tolist(), repeat(BEGINNING)), np.int64)
+        for number in given[newest[given] > kept_until].tolist():
+            self._kept_until[number] = int(newest[number]) // DAY * DAY + DAY
+            self._changed_sensors.add(number)
 
     def _table(self, key: TableKey) -> StoredTable:
         if key not in self._tables:

@@ -147,13 +147,15 @@ class StoredTable:
         time = self._times(chunk.batch)
         page = self._make_pages(time, longest)
         self.pages = self.pages.copy()
+        filled = []
         for number, rows in groups(page):
+            filled.append(number)
             start, end, _ = self.pages[:, number].tolist()
             part = chunk.batch if len(rows) == len(time) else _take(chunk.batch, rows)
             self._unwritten[start, end].append(Chunk(part, chunk.units))
             self.pages[2, number] += len(rows)
         # Only the pages that gained rows are split here. The caller may be about to split others.
-        starts, ends, sizes = self.pages[:, np.unique(page)]
+        starts, ends, sizes = self.pages[:, filled]
         too_full = (sizes > PAGE_ROWS) & (ends - starts > _SHORTEST_PAGE)
         for start, end in zip(starts[too_full].tolist(), ends[too_full].tolist(), strict=True):
             held = joined(list(self.read(start, end)))

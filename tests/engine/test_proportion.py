@@ -75,8 +75,8 @@ def test_forecasts_from_days_apart_do_not_read_all_the_readings_between(monkeypa
     ]
     engine = Engine(parse_settings({"pairing": {"method": method}}))
     engine.add(readings + forecasts)
-    read, series = [], pairing._series
-    monkeypatch.setattr(pairing, "_series", lambda time, *rest: read.append(len(time)) or series(time, *rest))
+    read, series = [], pairing._Series
+    monkeypatch.setattr(pairing, "_Series", lambda keys, *rest: read.append(len(keys)) or series(keys, *rest))
     assert_same(score_rows(engine, NOW), expected_rows(readings + forecasts, engine.settings, NOW))
     assert 0 < max(read) < len(readings) / 10
 

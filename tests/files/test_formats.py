@@ -137,7 +137,7 @@ def test_a_row_that_lacks_only_unused_cells_counts(read):
 
 
 def test_bad_json_lines_are_reported_and_late_keys_are_read(read, monkeypatch):
-    monkeypatch.setattr(json_rows, "CHUNK_ROWS", 4)
+    monkeypatch.setattr(json_rows, "CHUNK_ROWS", 1)
     found = read(f'{json.dumps(ROWS[1])}\n{{"sensor": \n7\n{json.dumps(ROWS[0] | {"temperature": True})}\n')
     assert found.values == [VALUES[2], VALUES[1]]
     assert "line 2: not JSON; line 3: not an object" in found.dropped
@@ -145,7 +145,7 @@ def test_bad_json_lines_are_reported_and_late_keys_are_read(read, monkeypatch):
 
 
 def test_a_second_look_at_the_file_repeats_no_row(read, monkeypatch):
-    monkeypatch.setattr(json_rows, "CHUNK_ROWS", 4)
+    monkeypatch.setattr(json_rows, "CHUNK_ROWS", 1)
     text = "".join(json.dumps(ROWS[1] | {"sensor": name}) + "\n" for name in "abcde")
     assert [value[0] for value in read(text * 2, sensor="e").values] == list("abcde" * 2)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.core.clock import BEGINNING, DAY
 from pipeline.core.drops import Reason
+from pipeline.core.units import HOTTEST_AIR
 from pipeline.core.vocabulary import Vocabulary
 from pipeline.decode.native import Record
 from pipeline.decode.outcome import UnusableError
@@ -17,7 +18,6 @@ Memory = dict[str, Any]
 """What earlier messages said. It is JSON, to be stored, and bounded: the oldest entries make room."""
 
 _MEMORY_SIZE = 50_000
-HOTTEST_AIR = 50
 _HOTTEST_FAHRENHEIT = 135
 _PROBE_RESET = 85  # what a DS18B20 reads after losing power
 _SUSPECT_FOR = 7 * DAY
