@@ -6,14 +6,14 @@ was sent but is not a finite number is held as infinity: it counts as due, and i
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from pipeline.core.arrays import Bools, Floats, Ints, has_value, ranges, run_starts
 from pipeline.core.clock import BEGINNING, END
-from pipeline.core.facts import Forecast, Reading
+from pipeline.core.facts import Forecast, Reading, unpacked
 from pipeline.core.quantiles import Quantiles
 
 
@@ -127,17 +127,20 @@ class Forecasts:
     def of(cls, facts: Sequence[Forecast], variables: Iterable[str]) -> Self:
         """Columns from stamped forecasts."""
         variables = list(variables)
-        size = np.array([len(next(iter(fact.values.values()), ())) for fact in facts], np.int64)
+        lists = [[fact.values.get(variable, b"") for fact in facts] for variable in variables]
+        numbers, sizes = zip(*map(_flattened, lists), strict=True)
+        size = np.max(sizes, axis=0)
         issued = np.array([fact.issued for fact in facts], np.int64)
         step = np.array([fact.step for fact in facts], np.int64)
         late_before = np.array([fact.late_before for fact in facts], np.int64)
         number = ranges(np.ones_like(size), size)
         lead = np.minimum(number * np.repeat(step, size).astype(float), END).astype(np.int64)
         valid = np.repeat(issued, size) + lead
-        _fill(valid, size, [fact.times for fact in facts])
+        if any(times := [fact.times or () for fact in facts]):
+            valid[np.repeat(list(map(bool, times)), size)] = list(chain.from_iterable(times))
         values = np.full((len(variables), len(valid)), np.nan)
-        for row, variable in zip(values, variables, strict=True):
-            _fill(row, size, [fact.values.get(variable) for fact in facts])
+        for row, flat, own_size in zip(values, numbers, sizes, strict=True):
+            row[(own_size > 0).repeat(size)] = flat
         model = Names.of([fact.model for fact in facts])
         sensor = Names.of([fact.sensor for fact in facts])
         version = Names.of([fact.version for fact in facts])
@@ -294,22 +297,24 @@ def _quantiles_of(facts: Sequence[Forecast], size: Ints, variables: Sequence[str
     level = np.array([level for _, level, _ in lists], float).repeat(size[runs])
     values = np.full((len(variables), len(point)), np.nan)
     for row, variable in zip(values, variables, strict=True):
-        _fill(row, size[runs], [band.get(variable, {}).get(level) for _, level, band in lists])
+        flat, own_size = _flattened([band.get(variable, {}).get(level, ()) for _, level, band in lists])
+        row[(own_size > 0).repeat(size[runs])] = flat
     order = point.argsort(kind="stable")
     quantiles = Quantiles(int(size.sum()), point[order], level[order], values[:, order])
     return quantiles.keep(has_value(quantiles.values))
 
 
-def _fill(column: Ints | Floats, size: Ints, lists: Sequence[Sequence[Any] | None]) -> None:
-    """Write each run's list, where it has one, into that run's part of a column."""
-    flat: list[Any] = []
-    for values in filter(None, lists):
+def _flattened(lists: Sequence[Any]) -> tuple[Floats, Ints]:
+    """The values of some lists, packed or not, and each list's length. NaN becomes infinity, and None NaN."""
+    if set(map(type, lists)) == {bytes}:
+        numbers = np.frombuffer(b"".join(lists), "<f8")
+        return np.where(numbers == numbers, numbers, np.inf), np.fromiter(map(len, lists), np.int64) // 8
+    lists, flat = list(map(unpacked, lists)), list[Any]()
+    for values in lists:
         flat += values
-    if not flat:
-        return
-    numbers = np.fromiter(flat, column.dtype, len(flat))
+    numbers = np.fromiter(flat, np.float64, len(flat))
     # numpy reads None as NaN, which hides the difference between no value and a broken one.
     for index in np.flatnonzero(numbers != numbers).tolist():
         if flat[index] is not None:
             numbers[index] = np.inf
-    column[slice(None) if len(flat) == len(column) else np.repeat(list(map(bool, lists)), size)] = numbers
+    return numbers, np.fromiter(map(len, lists), np.int64)

@@ -4,7 +4,10 @@ The store's inbox holds these as they are, so a new field goes last and has a de
 """
 
 import math
-from typing import Literal
+import struct
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -32,7 +35,8 @@ class Forecast(Struct, array_like=True, tag="f", gc=False):
     model: str
     sensor: str
     issued: int | None
-    values: dict[str, list[float | None]]
+    values: dict[str, Any]
+    """By variable: a list of floats and Nones, or after `pack` the bytes of little-endian floats."""
     step: int = 0
     """0 if the forecast declares none."""
     times: list[int] | None = None
@@ -43,5 +47,22 @@ class Forecast(Struct, array_like=True, tag="f", gc=False):
     late_before: int = BEGINNING
     """Its points up to this valid time had passed when they arrived."""
 
+    def pack(self) -> None:
+        """Hold the values as bytes, which are several times cheaper to store, load and free than floats."""
+        try:
+            for variable, numbers in self.values.items():
+                self.values[variable] = _packer(len(numbers))(*numbers)
+        except struct.error:
+            pass  # a None has no such form
+
 
 Fact = Reading | Forecast
+
+
+def unpacked(numbers: Sequence[float | None] | bytes) -> Sequence[float | None]:
+    return struct.unpack(f"<{len(numbers) // 8}d", numbers) if isinstance(numbers, bytes) else numbers
+
+
+@lru_cache(maxsize=64)
+def _packer(length: int) -> Callable[..., bytes]:
+    return struct.Struct(f"<{length}d").pack

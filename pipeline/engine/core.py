@@ -113,8 +113,7 @@ class Engine:
 
     def release_memory(self) -> None:
         """Drop the cached pages that were not used since the last call."""
-        for timeline in self._shards.timelines():
-            timeline.release()
+        self._shards.release_memory()
 
     # The state of the series.
 

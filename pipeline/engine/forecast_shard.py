@@ -15,7 +15,7 @@ from pipeline.engine.api import ForecastSeries, PairingRule, Pairs
 from pipeline.engine.context import Context, fingerprint_of
 from pipeline.engine.pairing import gather, look_up, look_up_days_before
 from pipeline.engine.points import Points
-from pipeline.engine.probe_resets import RESET_LOOK_BACK, Observations
+from pipeline.engine.probe_resets import RESET_LOOK_BACK
 from pipeline.engine.sensor_shard import Sensors
 from pipeline.engine.steps import UNDECLARED, horizon_of, infer_steps
 from pipeline.engine.timeline import Columns, Timeline, take
@@ -175,8 +175,7 @@ class Pairer:
         return points + readings + settings, points_by_slot + 3 * readings_by_slot + rule_by_slot
 
     def _pair(self, columns: Columns, rules: PairingRules, baselines: int) -> Pairs | None:
-        settings = self.context.settings
-        readings = Observations(self.sensors.readings.rows, settings)
+        settings, readings = self.context.settings, self.sensors.indexes
         horizon = horizon_of(columns[2].astype(np.int64), rules.step)
         if horizon.max() > settings.limits.horizons:
             within = np.flatnonzero(horizon <= settings.limits.horizons)
@@ -191,13 +190,14 @@ class Pairer:
             # The nearest reading must follow the issue, or a copy of the last reading would score as perfect.
             return look_up(readings, rule, slot, valid, after=issued)
 
+        # Persistence goes first: its readings reach furthest back, so their index mostly serves both.
+        found = []
+        if baselines > 0:
+            found.append(look_up(readings, PairingRule.persistence(rules.step), slot, issued))
         observed = rules.apply(observation, slot, issued, valid)
         late = (label & 1).astype(bool) & (not settings.model(self.model).score_late)
         if late.any():
             observed[:, late] = np.nan
-        found = []
-        if baselines > 0:
-            found.append(look_up(readings, PairingRule.persistence(rules.step), slot, issued))
         if baselines > 1:
             found.append(rules.apply(partial(look_up_days_before, readings), slot, issued, valid))
         sensor, version = Names(self.sensors.names, slot), Names(self.held.versions, label >> 1)

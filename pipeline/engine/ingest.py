@@ -21,7 +21,7 @@ from pipeline.engine.forecast_shard import Pairer
 from pipeline.engine.model_state import ModelState
 from pipeline.engine.sensor_shard import Sensors
 from pipeline.engine.steps import horizon_of
-from pipeline.engine.timeline import Timeline, take
+from pipeline.engine.timeline import take
 
 
 class Shards:
@@ -61,11 +61,14 @@ class Shards:
             np.any([shard.heard(), *(one.active() for one in self.pairers_of(shard.number))], axis=0)
         )
 
-    def timelines(self) -> Iterator[Timeline]:
+    def release_memory(self) -> None:
         for number, shard in self.sensors.items():
-            yield from (log.rows for log in shard.logs)
+            shard.indexes.release()
+            for log in shard.logs:
+                log.rows.release()
             for pairer in self.pairers_of(number):
-                yield from (pairer.held.rows, pairer.held.issues)
+                pairer.points.release()
+                pairer.issues.release()
 
     def follow_clock(self) -> None:
         for shard in self.sensors.values():

@@ -4,10 +4,13 @@ An 85 is taken for a reset if it is the sensor's first reading in three hours, o
 that time was under 60 °C. Only earlier readings decide, so a new reading never changes an older one.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pipeline.core.arrays import Bools, Floats, Ints
 from pipeline.core.clock import HOUR
+from pipeline.core.spans import Span
 from pipeline.core.units import convert, is_convertible
 from pipeline.engine.keys import key_of
 from pipeline.engine.timeline import Columns, Timeline
@@ -26,16 +29,16 @@ class Observations:
         is_known = is_convertible("celsius", unit)
         self._reset, self._hot = (convert(x, "celsius", unit) if is_known else np.nan for x in (_RESET, _HOT))
 
-    def around(self, times: Ints, before: int, after: int) -> Columns:
-        """As `Timeline.around`, with NaN in place of the resets."""
-        time, slot, values = self._readings.around(times, before, after)
+    def within(self, spans: Sequence[Span]) -> Columns:
+        """As `Timeline.within`, with NaN in place of the resets."""
+        time, slot, values = self._readings.within(spans)
         if len(rows := np.flatnonzero(values[self._row] == self._reset)):
             values = values.copy()
             values[self._row, rows[self._are_resets(slot[rows], time[rows])]] = np.nan
         return time, slot, values
 
     def _are_resets(self, slot: Ints, time: Ints) -> Bools:
-        past_time, past_slot, past = self._readings.around(time, RESET_LOOK_BACK, 0)
+        past_time, past_slot, past = self._readings.within(self._readings.around(time, RESET_LOOK_BACK, 0))
         past_keys, temperature = key_of(past_slot, past_time), past[self._row]
 
         def previous(among: Bools) -> Floats:

@@ -47,11 +47,12 @@ class Table:
         due = self.scores["due"] > 0
         is_classic = np.array([name in CLASSIC_VARIABLES for name in self.variables])
         has_both = due[is_classic].sum(axis=0) == len(CLASSIC_VARIABLES)
-        included = np.where(has_both, is_classic[:, None], due)
-        count = included.sum(axis=0)
+        included = (has_both & is_classic[:, None]) | (due & ~has_both)
+        count = included.sum(axis=0, dtype=float)
         for name in AVERAGED:
             # Divided first, so that two finite scores cannot overflow.
-            self.averages[name] = (self.scores[name] / count).sum(axis=0, where=included)
+            shares = self.scores[name] / count
+            self.averages[name] = (shares if included.all() else np.where(included, shares, 0)).sum(axis=0)
         self.averages["error_rate"] = 1 - self.averages["accuracy"]
 
 

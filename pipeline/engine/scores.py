@@ -209,8 +209,10 @@ def count_events(totals: Totals) -> dict[str, EventCounts]:
 @np.errstate(all="ignore")
 def finish(totals: Totals) -> dict[str, Floats]:
     """The scores that apply, each shaped (variables, cells), with NaN for undefined."""
-    scores = {score.name: score.formula(totals) for score in SCORES if score.applies(totals)}
-    for values in scores.values():
-        if (infinite := np.isinf(values)).any():
-            values[infinite] = np.nan
+    scores = {}
+    for score in SCORES:
+        if score.applies(totals):
+            values = scores[score.name] = score.formula(totals)
+            if not score.is_count and (infinite := np.isinf(values)).any():
+                values[infinite] = np.nan
     return scores

@@ -15,6 +15,7 @@ from pipeline.engine.admission import CLOCK_SLACK, out_of_range
 from pipeline.engine.api import Extent, ReadingSeries
 from pipeline.engine.context import Context
 from pipeline.engine.keys import key_of
+from pipeline.engine.reading_index import ReadingIndexes
 from pipeline.engine.summaries import RunningSummary, Summary, last_of_each
 from pipeline.engine.timeline import Columns, open_timeline, take
 from pipeline.settings import Pairing
@@ -95,6 +96,7 @@ class Sensors:
         self.outliers = log("outliers", "readings", len(context.settings.variables), outside)
         self.clock_offsets = log("clock_offsets", "clock_offsets", 1, np.asarray)
         self.logs = self.readings, self.outliers, self.clock_offsets
+        self.indexes = ReadingIndexes(self.readings.rows, context.settings)
         self._context = context
 
     def slots_of(self, sensors: Sequence[str]) -> Bools:

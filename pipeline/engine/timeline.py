@@ -76,21 +76,24 @@ class Timeline(ABC):
                     found.append(part if slots is None else take(part, np.flatnonzero(slots[part[1]])))
         return self._join(found)
 
-    def around(self, times: Ints, before: int, after: int) -> Columns:
-        """At least the rows from t - before to t + after, for each of these times t.
+    def around(self, times: Ints, before: int, after: int) -> list[Span]:
+        """Ranges that cover t - before to t + after, for each of these times t.
 
         Long gaps between the times are skipped, so that a few scattered times do not read all between them.
         """
         start, end = int(times.min()) - before - 1, int(times.max()) + after
         rows = self.count(start, end)
         if rows <= 2 * len(times) + 2 * PAGE_ROWS or end - start <= 2 * (before + after):
-            return self.between(start, end)
+            return [(start, end)]
         times = np.sort(times)
         page_duration = (end - start) * PAGE_ROWS // rows
         gaps = np.flatnonzero(np.diff(times) > before + after + page_duration)
         starts = [start, *(times[gaps + 1] - before - 1).tolist()]
         ends = [*(times[gaps] + after).tolist(), end]
-        return self._join([self.between(*span) for span in zip(starts, ends, strict=True)])
+        return list(zip(starts, ends, strict=True))
+
+    def within(self, spans: Sequence[Span]) -> Columns:
+        return self._join([self.between(*span) for span in spans])
 
     def at(self, times: Ints) -> Columns:
         """The rows that have exactly one of these times."""
@@ -109,6 +112,8 @@ class Timeline(ABC):
 
     def cuts(self, start: int, end: int, rows: int) -> list[int]:
         """Page bounds that divide a range into pieces of about `rows` rows. A page is never divided."""
+        if self.count(start, end) <= rows:
+            return []
         pages = np.array(self._pages_over(start, end), np.int64)
         sizes = self._sizes[pages]
         rows_before = sizes.cumsum() - sizes
@@ -362,4 +367,4 @@ def in_order(columns: Columns) -> Columns:
 
 
 def _bytes(parts: list[Columns]) -> int:
-    return sum(column.nbytes for part in parts for column in part)
+    return sum([column.nbytes for part in parts for column in part])

@@ -12,7 +12,7 @@ leaf is the shortest span used here, with about one point for each cell. A block
 - The suffix runs to the first bound of a block. It is cached from each of its spans onwards, so as the
   start passes a span, the next shorter suffix is usually ready.
 - The middle is whole blocks from the `SpanCache`. It changes only when an end passes a block's bound.
-- The head is the unfinished block. Each query extends the cached head by the points settled since.
+- The head is the unfinished block. A query extends the cached head by the points settled since.
 - The tail holds the points that may still get a nearer reading. It is kept out of the head so that such
   a reading does not invalidate the head.
 
@@ -108,12 +108,13 @@ class Windows:
         edge, left, right = ceil(start, leaf), ceil(start, block), floor(settled, block)
         if (left, right) not in window.middle:
             window.middle = {(left, right): self._middle(window, left, right, block)}
-        if (right, end) not in self._heads:
-            # Head and tail are also cached together, for the other windows and for repeated queries.
-            self._heads[right, end] = summation.sum(settled, end, self._head(right, settled))
+        if (right, end) not in self._heads and self._is_head_behind(right, settled):
+            self._head(right, settled)
+        # Head and tail are also cached together, for the other windows and for repeated queries.
+        head_and_tail = self._head(right, end)
         window.suffixes = {span: sums for span, sums in window.suffixes.items() if span[0] >= edge}
         suffix = self._suffix(window, edge, left)
-        return summation.sum(start, edge, suffix, window.middle[left, right], self._heads[right, end])
+        return summation.sum(start, edge, suffix, window.middle[left, right], head_and_tail)
 
     def _middle(self, window: _Window, start: int, end: int, block: int) -> Sums | None:
         spans, newest = self.summation.spans, (end - block, end)
@@ -133,6 +134,12 @@ class Windows:
             window.suffixes[start, end] = self.summation.sum(start, cut, self._suffix(window, cut, end))
         return window.suffixes[start, end]
 
+    def _is_head_behind(self, start: int, settled: int) -> bool:
+        """A few settled points are cheaper to sum with each tail than to cache a new head for."""
+        reached = max((end for first, end in self._heads if first == start and end <= settled), default=start)
+        behind = self.summation.pairer.points.extent(reached, settled)
+        return behind is not None and 4 * behind.rows > len(self.summation.cells)
+
     def _head(self, start: int, end: int) -> Sums | None:
         """The sums of a range, found by extending the longest cached head that has the same start."""
         older = sorted((span for span in self._heads if span[0] == start and span[1] <= end), reverse=True)
@@ -145,8 +152,8 @@ class Windows:
         )
         # A late reading invalidates the newest heads, so a few older ones are kept to extend instead. They
         # are spaced exponentially: the oldest of each age class, where the class is the age's logarithm.
-        by_age = {_octal_digits((end - span[1]) // self._leaf): span for span in older}
-        kept = list(by_age.values())[:_OLDER_HEADS]
+        by_age = {_octal_digits((end - span[1]) // self._leaf): span for span in older[1:]}
+        kept = [*older[:1], *list(by_age.values())[:_OLDER_HEADS]]
         self._heads = {span: sums for span, sums in self._heads.items() if span[0] != start or span in kept}
         self._heads[start, end] = head
         return head

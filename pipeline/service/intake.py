@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.core.clock import MINUTE
 from pipeline.core.drops import Drop, Reason
-from pipeline.core.facts import Fact, Forecast, Reading
+from pipeline.core.facts import Fact, Forecast, Reading, unpacked
 from pipeline.core.units import Units
 from pipeline.decode import Decoded, Decoder
 from pipeline.mqtt.wire import LARGEST_PACKET, RETAINED, Message
@@ -88,6 +88,9 @@ class Intake:
             return None
         if decoded.drops:
             self._stats.note_drops(decoded.kind, topic, decoded.drops)
+        for fact in decoded.facts:
+            if type(fact) is Forecast:
+                fact.pack()
         return Entry(topic, decoded.kind, decoded.facts)
 
     def _take(self, entries: list[Entry], arrived: int, *, is_live: bool, was_queued: bool) -> None:
@@ -133,6 +136,6 @@ class Intake:
 
 
 def _count_values(facts: Sequence[Fact]) -> int:
-    lists = [values for fact in facts if isinstance(fact, Forecast) for values in fact.values.values()]
+    lists = [unpacked(x) for fact in facts if isinstance(fact, Forecast) for x in fact.values.values()]
     readings = sum(len(fact.values) for fact in facts if isinstance(fact, Reading))
     return readings + sum(len(values) - values.count(None) for values in lists)

@@ -117,6 +117,8 @@ class Database:
             self._writer = self._connect("rw")
             self._writer.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000;"
+                # Some builds zero each freed page, and so would write every message to the disk twice over.
+                "PRAGMA secure_delete = FAST;"
             )
             self._reader = self._connect("ro")
 

@@ -5,7 +5,7 @@ import pytest
 
 from pipeline import Engine, Forecast, Reading, parse_settings, score_rows
 from pipeline.core.clock import DAY, HOUR, MINUTE
-from pipeline.engine import pairing, timeline
+from pipeline.engine import reading_index, timeline
 from pipeline.engine.sums import Accumulator
 from tests.support.oracle import assert_same, expected_rows
 
@@ -75,8 +75,10 @@ def test_forecasts_from_days_apart_do_not_read_all_the_readings_between(monkeypa
     ]
     engine = Engine(parse_settings({"pairing": {"method": method}}))
     engine.add(readings + forecasts)
-    read, series = [], pairing._Series
-    monkeypatch.setattr(pairing, "_Series", lambda keys, *rest: read.append(len(keys)) or series(keys, *rest))
+    read, series = [], reading_index.SortedReadings
+    monkeypatch.setattr(
+        reading_index, "SortedReadings", lambda keys, *rest: read.append(len(keys)) or series(keys, *rest)
+    )
     assert_same(score_rows(engine, NOW), expected_rows(readings + forecasts, engine.settings, NOW))
     assert 0 < max(read) < len(readings) / 10
 

@@ -60,7 +60,10 @@ REFUSALS = {
     "cut short": (lambda file: file.write_bytes(file.read_bytes()[:-5000]), "is damaged"),
     "a blank page": (overwrite(lambda _: 3 * 4096, bytes(4096)), "is damaged"),
     "a changed value": (overwrite(lambda old: old.index(b"pco!") + 20, b"\x55\xaa"), "checksum"),
-    "a changed inbox": (overwrite(lambda old: old.rindex(b"forecasts/lstm"), b"F"), "checksum"),
+    "a changed inbox": (
+        lambda file: file.write_bytes(file.read_bytes().replace(b"s/lstm", b"S/lstm")),
+        "checksum",
+    ),
     "bad state": (sql("REPLACE INTO state VALUES ('session', '{')"), "is damaged"),
     "a lost table": (sql("DROP TABLE stamped"), "no such table"),
     "a backup beside an old log": (beside_a_log(None), "belongs to another database"),
