@@ -16,6 +16,13 @@ def has_value(values: Floats) -> Bools:
     return np.asarray((values == values).any(axis=0))
 
 
+def any_from(flags: Bools, firsts: Ints) -> Bools:
+    """For each row, whether any is set from each of these columns up to the next."""
+    if flags.all():
+        return np.ones((len(flags), len(firsts)), bool)
+    return np.logical_or.reduceat(flags, firsts, axis=1)
+
+
 def run_starts(*columns: NDArray[Any]) -> Ints:
     """Where each run of equal rows begins.
 

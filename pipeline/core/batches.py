@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Floats, Ints, has_value, ranges, run_starts
+from pipeline.core.arrays import Bools, Floats, Ints, any_from, has_value, ranges, run_starts
 from pipeline.core.clock import BEGINNING, END
 from pipeline.core.facts import Forecast, Reading, unpacked
 from pipeline.core.quantiles import Quantiles
@@ -54,6 +54,10 @@ class Names:
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
         return type(self)(self.texts, self.codes[rows])
+
+    def widened(self) -> Self:
+        """With codes of 64 bits, as a batch needs for arithmetic. A file's columns use fewer."""
+        return type(self)(self.texts, self.codes.astype(np.int64, copy=False))
 
     def renamed(self, texts: Sequence[str]) -> Self:
         """With a new text for each old one; those that become equal are merged."""
@@ -136,7 +140,7 @@ class Forecasts:
         number = ranges(np.ones_like(size), size)
         lead = np.minimum(number * np.repeat(step, size).astype(float), END).astype(np.int64)
         valid = np.repeat(issued, size) + lead
-        if any(times := [fact.times or () for fact in facts]):
+        if any(times := [fact.times if fact.times and fact.values else () for fact in facts]):
             valid[np.repeat(list(map(bool, times)), size)] = list(chain.from_iterable(times))
         values = np.full((len(variables), len(valid)), np.nan)
         for row, flat, own_size in zip(values, numbers, sizes, strict=True):
@@ -168,15 +172,15 @@ class Forecasts:
         given = [step, version.codes if version else None, late]
         first = run_starts(model.codes, sensor.codes, issued, *(one for one in given if one is not None))
         return cls(
-            model[first],
-            sensor[first],
-            (version or Names([""], zeros))[first],
+            model[first].widened(),
+            sensor[first].widened(),
+            (version or Names([""], zeros))[first].widened(),
             issued[first],
             (zeros if step is None else step)[first],
             np.diff(first, append=len(valid)),
             np.where((zeros if late is None else late)[first], END, BEGINNING),
             valid,
-            values[0],
+            values[0].copy() if levels else values[0],  # a view would keep the layers in memory
             Quantiles.of_layers(levels, values[1:]) if levels else Quantiles.none(*values[0].shape),
         )
 
@@ -208,7 +212,8 @@ class Forecasts:
         return np.repeat(np.arange(len(self)), self.size)
 
     def lead(self) -> Ints:
-        return self.valid - self.issued.repeat(self.size)
+        issued = self.issued.repeat(self.size)
+        return np.subtract(self.valid, issued, out=issued)
 
     def late(self) -> Bools:
         if self.late_before.max(initial=BEGINNING) == BEGINNING:
@@ -219,13 +224,7 @@ class Forecasts:
         return ranges(self.first_points()[runs], self.size[runs])
 
     def select(self, runs: Ints) -> Self:
-        if not len(runs) or self.quantiles or not 0 < self.size.min() == self.size.max():
-            return self._subset(runs, self.size[runs], self.points_of(runs))
-        # Runs of equal size are the rows of a matrix, and whole rows are far quicker to copy.
-        variables, others = len(self.values), self._subset(runs, self.size[runs], runs[:0])
-        valid = self.valid.reshape(len(self), -1).take(runs, axis=0).ravel()
-        values = self.values.reshape(variables, len(self), -1).take(runs, axis=1).reshape(variables, -1)
-        return replace(others, valid=valid, values=values, quantiles=Quantiles.none(*values.shape))
+        return self._subset(runs, self.size[runs], self.points_of(runs))
 
     def select_points(self, keep: Bools) -> Self:
         """Only these points, and only the runs that still have one."""
@@ -260,7 +259,7 @@ class Forecasts:
         last = np.append(first[1:], len(begins)) - 1
         runs = self.size.cumsum().searchsorted(first, "right")
         spacing = np.where(last > first, gap[last], 0)
-        has_variable = np.logical_or.reduceat(~np.isnan(self.values), first, axis=1)
+        has_variable = any_from(self.values == self.values, first)
         return replace(
             self._subset(runs, np.full(len(runs), 2), np.column_stack([first, last]).ravel()),
             step=np.where(self.step[runs] > 0, self.step[runs], -spacing),

@@ -15,6 +15,10 @@ Units = dict[str, str]
 
 HOTTEST_AIR = 50
 """In Celsius. A higher air temperature in no stated unit is more likely in Fahrenheit."""
+SCALE_OF_SYSTEM = {"1": "F", "1.0": "F", "imperial": "F"} | dict.fromkeys(
+    ("16", "16.0", "17", "17.0", "metric"), "C"
+)
+"""The temperature scale of each system of units. The numbers are those of weewx's usUnits."""
 
 
 class _Unit(NamedTuple):

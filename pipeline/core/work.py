@@ -6,8 +6,9 @@ during a pause, but at no other time.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -43,9 +44,9 @@ def consume_in_thread(consume: Callable[[Item], None], items: Iterable[Item]) ->
             call.result()
 
 
-def produce_in_thread(items: Iterator[Item]) -> Generator[Item, None, None]:
+def produce_in_thread(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
     """The items, none of which may be None. A second thread makes each while the caller uses the last."""
-    with ThreadPoolExecutor(1) as thread:
+    with closing(items), ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = thread.submit(next, items, None)

@@ -12,7 +12,7 @@ from pipeline.core.clock import MINUTE
 from pipeline.core.drops import Reason
 from pipeline.core.facts import Kind
 from pipeline.core.timestamps import parse_time
-from pipeline.core.units import unit_named
+from pipeline.core.units import SCALE_OF_SYSTEM, unit_named
 from pipeline.core.vocabulary import Vocabulary
 from pipeline.decode.native import UNITS, Record
 from pipeline.decode.outcome import UnusableError, abbreviate
@@ -75,7 +75,7 @@ class KeyReader:
         named = by_place(others, self.vocabulary).get("", {})
         units = [key for key in others if UNIT_KEY.fullmatch(key)]
         stamps = {key: value for key, value in others.items() if TIME_KEY.fullmatch(key)}
-        if not (named or units or stamps) and len(self._settled) < _MOST_KEYS:
+        if not (named or units or stamps or "usUnits" in others) and len(self._settled) < _MOST_KEYS:
             self._settled.update(key for key in others if len(key) < 100)
         completed = record.copy()
         for variable in self._variables:
@@ -86,6 +86,8 @@ class KeyReader:
             fitting = sorted({x for x in map(unit_named, stated) if x and self.vocabulary.fits(x, variable)})
             if len(fitting) > 1:
                 raise UnusableError(Reason.WRONG_UNIT, f"{variable} is in both {' and '.join(fitting)}")
+            if not fitting and variable not in self.units_in_paths and self.vocabulary.fits("F", variable):
+                fitting = [x for x in [SCALE_OF_SYSTEM.get(str(record.get("usUnits")))] if x]
             if fitting:
                 completed.setdefault(UNITS, {})[variable] = fitting[0]
         # In a forecast's row, unlike beside its lists, a stamp may well be the valid time.

@@ -15,7 +15,7 @@ class Cells:
         self.order: Ints = np.empty(0, np.int64)
         """The cells' numbers, sorted by slot and then horizon."""
         self.slot_has_cells: Bools = np.zeros(SLOTS, bool)
-        self._numbers = np.empty(0, np.int32)
+        self._numbers = np.empty(0, np.int64)
         """By horizon * SLOTS + slot; -1 where there is no cell."""
 
     def __len__(self) -> int:
@@ -23,14 +23,15 @@ class Cells:
 
     def number(self, slot: Ints, horizon: Ints) -> Ints:
         """The number of the cell of each slot and horizon. Cells that are new get the next free numbers."""
-        place = horizon * SLOTS + slot
+        place = horizon * SLOTS
+        place += slot
         if (missing := int(place.max(initial=-1)) + 1 - len(self._numbers)) > 0:
             self._numbers = np.pad(self._numbers, (0, missing), constant_values=-1)
         numbers = self._numbers.take(place)
         if numbers.min(initial=0) < 0:
             self._add(distinct(place[numbers < 0]))
             numbers = self._numbers.take(place)
-        return numbers.astype(np.int64)
+        return numbers
 
     def _add(self, places: Ints) -> None:
         places = places[(places % SLOTS).argsort(kind="stable")]

@@ -10,10 +10,11 @@ from pipeline.core.arrays import Bools, Floats, Ints, distinct, groups
 from pipeline.core.batches import Names
 from pipeline.core.clock import BEGINNING, DAY, END
 from pipeline.core.shards import SLOTS
+from pipeline.core.spans import Span
 from pipeline.engine.admission import CLOCK_SLACK
 from pipeline.engine.api import ForecastSeries, PairingRule, Pairs
 from pipeline.engine.context import Context, fingerprint_of
-from pipeline.engine.pairing import gather, look_up, look_up_days_before
+from pipeline.engine.pairing import gather, look_up, look_up_at_issue, look_up_days_before
 from pipeline.engine.points import Points
 from pipeline.engine.probe_resets import RESET_LOOK_BACK
 from pipeline.engine.sensor_shard import Sensors
@@ -145,16 +146,9 @@ class Pairer:
         ordered: bool = True,
     ) -> Iterator[Pairs]:
         """Unless `ordered`, the points may come in any order, which saves sorting them."""
-        start, end = self.points.bounds(start, end)
-        if start >= end:
-            return
         rules = rules or self.rules
-        cuts = self.points.cuts(start, end, _POINTS_AT_ONCE)
-        cuts += self.sensors.readings.rows.cuts(start, end, _READINGS_AT_ONCE)
-        for span in pairwise(sorted({start, *cuts, end})):
-            columns = self.points.between(*span, slots, ordered=ordered)
-            # The cuts fall between pages, so a span may be too large. Divide it evenly if it is over 1.5
-            # times the wanted size.
+        for columns in self._stretches(start, end, slots, ordered):
+            # Divide it evenly if it is over 1.5 times the wanted size.
             size = len(columns[0])
             pieces = -(-size * 2 // (3 * _POINTS_AT_ONCE))
             for piece in range(pieces):
@@ -174,9 +168,24 @@ class Pairer:
         settings = fingerprint_of(self.context.fingerprint, rules.step, score_late)
         return points + readings + settings, points_by_slot + 3 * readings_by_slot + rule_by_slot
 
+    def _stretches(self, start: int, end: int, slots: Bools | None, ordered: bool) -> Iterator[Columns]:
+        """The points of a range, in stretches of time that hold few enough readings to pair at once."""
+        points, readings = self.points, self.sensors.readings.rows
+
+        def has_few_readings(span: Span) -> bool:
+            return not (extent := readings.extent(*span)) or extent.rows <= _READINGS_AT_ONCE
+
+        if not ordered and slots is None:
+            batches, points = points.split(start, end, has_few_readings)
+            yield from batches
+        start, end = points.bounds(start, end)
+        cuts = points.cuts(start, end, _POINTS_AT_ONCE) + readings.cuts(start, end, _READINGS_AT_ONCE)
+        for span in pairwise(sorted({start, *cuts, end})) if start < end else ():
+            yield points.between(*span, slots, ordered=ordered)
+
     def _pair(self, columns: Columns, rules: PairingRules, baselines: int) -> Pairs | None:
         settings, readings = self.context.settings, self.sensors.indexes
-        horizon = horizon_of(columns[2].astype(np.int64), rules.step)
+        horizon = horizon_of(columns[2], rules.step)
         if horizon.max() > settings.limits.horizons:
             within = np.flatnonzero(horizon <= settings.limits.horizons)
             columns, horizon = take(columns, within), horizon[within]
@@ -193,7 +202,7 @@ class Pairer:
         # Persistence goes first: its readings reach furthest back, so their index mostly serves both.
         found = []
         if baselines > 0:
-            found.append(look_up(readings, PairingRule.persistence(rules.step), slot, issued))
+            found.append(look_up_at_issue(readings, PairingRule.persistence(rules.step), slot, issued))
         observed = rules.apply(observation, slot, issued, valid)
         late = (label & 1).astype(bool) & (not settings.model(self.model).score_late)
         if late.any():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.core.arrays import Floats, Ints, groups
+from pipeline.core.arrays import Floats, Ints, groups, run_starts
 from pipeline.core.clock import DAY
 from pipeline.core.facts import NO_VALUE
 from pipeline.engine.api import PairingRule
@@ -22,7 +22,8 @@ def look_up(
     `nearest` passes over readings at or before `after`, and those later than `until`.
     """
     index = readings.for_lookup(rule, time)
-    found = np.full((index.variables, len(time)), np.nan)
+    found = np.empty((len(index.lacks), len(time)))
+    found[index.lacks] = np.nan
     if not index.parts:
         return found
     keys = index.keys_of(slot, time)
@@ -47,6 +48,16 @@ def look_up(
     if index.has_marks:
         found[found == NO_VALUE] = np.nan
     return found
+
+
+def look_up_at_issue(readings: ReadingIndexes, rule: PairingRule, slot: Ints, issued: Ints) -> Floats:
+    """The value at each issue time. Neighbouring points of one forecast share a lookup."""
+    first = run_starts(slot, issued)
+    if 2 * len(first) > len(slot):
+        return look_up(readings, rule, slot, issued)
+    return look_up(readings, rule, slot[first], issued[first]).repeat(
+        np.diff(first, append=len(slot)), axis=1
+    )
 
 
 def look_up_days_before(

@@ -18,9 +18,10 @@ from pipeline.core.repeats import find_repeats, identity_of, may_repeat, without
 from pipeline.core.shards import SLOTS, TableKey
 from pipeline.engine.context import Context
 from pipeline.engine.keys import key_of
+from pipeline.engine.lazy_timeline import LazyTimeline
 from pipeline.engine.steps import UNDECLARED, infer_steps
 from pipeline.engine.summaries import RunningSummary, Summary
-from pipeline.engine.timeline import Columns, join, open_timeline, take
+from pipeline.engine.timeline import Columns, StoredTimeline, join, open_timeline, take
 
 
 class Points:
@@ -32,9 +33,14 @@ class Points:
         self.source = context.source(TableKey("forecasts", model, shard))
         issue_source = context.source(TableKey("issues", model, shard))
         nothing = Forecasts.of([], context.settings.variables)
-        self.rows = open_timeline(self._point_rows(nothing), self.source, self._load_points)
+        no_points, no_issues = self._point_rows(nothing), self._issue_rows(nothing)
+        self.rows = (
+            StoredTimeline(no_points, self.source, self._load_points)
+            if self.source
+            else LazyTimeline(no_points)
+        )
         """Valid time, slot, lead, label (twice the version's code, plus 1 if late), values and quantiles."""
-        self.issues = open_timeline(self._issue_rows(nothing), issue_source, self._load_issues)
+        self.issues = open_timeline(no_issues, issue_source, self._load_issues)
         """Issue time, slot, first and last lead, step, version and variables of each run of an outline."""
         self.summary = RunningSummary(
             f"issues {shard} {model}",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pipeline.core.arrays import Floats, Ints, stable_order
+from pipeline.core.arrays import Bools, Floats, Ints, stable_order
 from pipeline.core.facts import NO_VALUE
 from pipeline.core.spans import Span
 from pipeline.engine.api import PairingRule
@@ -69,16 +69,17 @@ class ReadingIndex:
         """A mark is a NO_VALUE. Unless they are kept, they count as missing."""
         time, slot, values = observations.within(spans)
         self.start, self.end, self._keeps_marks = spans[0][0], spans[-1][1], keeps_marks
-        self.variables = len(values)
         self.has_marks = bool((values == NO_VALUE).any())
         if self.has_marks and not keeps_marks:
             values = np.where(values == NO_VALUE, np.nan, values)
         keys = self.keys_of(slot, time)
+        self.lacks: Bools = np.isnan(values).all(axis=1)
+        """The variables that no reading has."""
         self.parts = [
             (variables, SortedReadings(keys[rows], slot[rows], values[variables, rows], int(keys.max())))
             for variables, rows in _complete_rows(values)
         ]
-        """Some variables, and the readings that have them. A variable that no reading has is left out."""
+        """The other variables, with the readings that have them."""
 
     def serves(self, start: int, end: int, keeps_marks: bool) -> bool:
         has_same_marks = self._keeps_marks == keeps_marks or not self.has_marks

@@ -15,7 +15,9 @@ def horizon_of(lead: Ints, step: int | Ints) -> Ints:
     >>> horizon_of(np.array([1, 300, 303, 304, 600]), 300).tolist()
     [1, 1, 1, 2, 2]
     """
-    return np.maximum((lead + (step - 1 - step // 100)) // step, 1)
+    horizon: Ints = np.add(lead, step - 1 - step // 100, dtype=np.int64)
+    horizon //= step
+    return np.maximum(horizon, 1, out=horizon)
 
 
 def infer_steps(firsts: Ints, lead: Ints, declared: Ints) -> Ints:

@@ -193,7 +193,7 @@ class RunningSummary:
     def compute(self, start: int, end: int, slots: Bools | None) -> Work[Summary]:
         total = Summary()
         for piece in self._rows.pieces(start, end):
-            if len((columns := self._rows.between(*piece, slots))[0]):
+            if len((columns := self._rows.between(*piece, slots, ordered=False))[0]):
                 total = merge([total, self._summarise(columns)])
             yield
         return total

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from operator import call
 
 import numpy as np
 
@@ -62,33 +63,23 @@ class Summation:
         self, start: int, end: int, by: Slices | Sequence[Deployment] | None, slots: Bools | None
     ) -> Work[dict[SliceLabel, Sums | None]]:
         """The sums of each slice. Slices that are long enough come from the history's cached spans."""
-        start, end = self.pairer.points.bounds(start, end)
         if not isinstance(by, Slices | None):
             return (yield from self._grouped(start, end, range(len(by)), partial(_deployment_of, by), slots))
+        points, has_stored_spans = self.pairer.points, bool(self.pairer.context.history)
+        start, end = points.bounds(start, end) if has_stored_spans else (start, end)
         bounds = by.bounds if by else np.array([start, end])
         labels: Sequence[SliceLabel] = by.labels if by else [None]
         start, end = max(start, int(bounds[0])), min(end, int(bounds[-1]))
-        if not (extent := self.pairer.points.extent(start, end)):
-            return {}
-        block = max(block_for(nearest_length(self.ideal_leaf(*extent))), SHORTEST_STORED)
-        # Without stored spans, or with slices shorter than a block, one pass over the pairs is quickest.
-        if not self.pairer.context.history or np.median(np.diff(bounds)) < block:
-            distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
-            code_of_slice = np.array([distinct[label] for label in labels], np.int64)
-
-            def slice_of(pairs: Pairs) -> Ints:
-                first, last = bounds.searchsorted((pairs.valid.min(), pairs.valid.max())) - 1
-                if first == last:
-                    return np.full(len(pairs.valid), code_of_slice[first])
-                later: Ints = bounds[first + 1 : last + 1].searchsorted(pairs.valid)
-                return code_of_slice[first:][later]
-
-            return (yield from self._grouped(start, end, list(distinct), slice_of, slots))
-        sums: dict[SliceLabel, Sums | None] = {}
-        for label, (low, high) in zip(labels, pairwise(bounds.clip(start, end).tolist()), strict=True):
-            if low < high:
-                sums[label] = merge(sums.get(label), (yield from self.spans.total(low, high, block, slots)))
-        return sums
+        if has_stored_spans and (extent := points.extent(start, end)):
+            block = max(block_for(nearest_length(self.ideal_leaf(*extent))), SHORTEST_STORED)
+            # For slices that are shorter than a block, one pass over the pairs is quicker.
+            if np.median(np.diff(bounds)) >= block:
+                return (yield from self._from_spans(bounds.clip(start, end), labels, block, slots))
+        distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+        codes = np.array([distinct[label] for label in labels], np.int64)
+        return (
+            yield from self._grouped(start, end, list(distinct), partial(_slice_of, bounds, codes), slots)
+        )
 
     def due_cells(self, sums: Sums | None, slots: Bools | None) -> DueCells | None:
         """The totals of the cells that have points due, of these slots or all."""
@@ -115,7 +106,7 @@ class Summation:
     ) -> Work[Sums | None]:
         accumulator = Accumulator(self._thresholds, bases, self._events)
         for pairs in self._pairs(start, end, slots):
-            self._add(accumulator, pairs)
+            self._addition(accumulator, pairs)()
             yield
         return accumulator.sums
 
@@ -144,6 +135,15 @@ class Summation:
         sums[:, :, cell] = packed
         return sums
 
+    def _from_spans(
+        self, bounds: Ints, labels: Sequence[SliceLabel], block: int, slots: Bools | None
+    ) -> Work[dict[SliceLabel, Sums | None]]:
+        sums: dict[SliceLabel, Sums | None] = {}
+        for label, (low, high) in zip(labels, pairwise(bounds.tolist()), strict=True):
+            if low < high:
+                sums[label] = merge(sums.get(label), (yield from self.spans.total(low, high, block, slots)))
+        return sums
+
     def _grouped(
         self,
         start: int,
@@ -154,34 +154,29 @@ class Summation:
     ) -> Work[dict[SliceLabel, Sums | None]]:
         """The sums of each group, in one pass. `group_of` gives each point's index in `labels`.
 
-        A second thread sums each piece while this one pairs the next. It uses nothing of the engine, and
-        takes the pieces in order, so the result is always the same.
+        A second thread sums each piece while this one pairs the next. It takes the pieces in order, so the
+        result is always the same.
         """
         accumulators = [Accumulator(self._thresholds, (), self._events) for _ in labels]
 
-        def add(pairs: Pairs) -> None:
-            for group, rows in groups(group_of(pairs)):
-                if group != _NO_GROUP:
-                    is_all = len(rows) == len(pairs.valid)
-                    self._add(accumulators[group], pairs if is_all else _select(pairs, rows))
+        def additions() -> Iterator[Callable[[], None]]:
+            for pairs in self._pairs(start, end, slots):
+                for group, rows in groups(group_of(pairs)):
+                    if group != _NO_GROUP:
+                        is_all = len(rows) == len(pairs.valid)
+                        yield self._addition(accumulators[group], pairs if is_all else _select(pairs, rows))
 
-        yield from consume_in_thread(add, self._pairs(start, end, slots))
+        yield from consume_in_thread(call, additions())
         return {label: accumulator.sums for label, accumulator in zip(labels, accumulators, strict=True)}
 
     def _pairs(self, start: int, end: int, slots: Bools | None) -> Iterator[Pairs]:
         return self.pairer.pairs(start, end, slots, _BASELINES, self.rules, ordered=False)
 
-    def _add(self, accumulator: Accumulator, pairs: Pairs) -> None:
+    def _addition(self, accumulator: Accumulator, pairs: Pairs) -> Callable[[], None]:
+        """A call that adds the pairs. It uses nothing of the engine, so any thread may make it."""
         cell = self.cells.number(pairs.sensor.codes, pairs.horizon)
-        accumulator.add(
-            cell,
-            len(self.cells),
-            pairs.forecast,
-            pairs.observed,
-            pairs.baselines,
-            pairs.quantiles,
-            pairs.late,
-        )
+        columns = pairs.forecast, pairs.observed, pairs.baselines, pairs.quantiles, pairs.late
+        return partial(accumulator.add, cell, len(self.cells), *columns)
 
 
 def nearest_length(ideal: float) -> int:
@@ -192,6 +187,15 @@ def nearest_length(ideal: float) -> int:
 def block_for(leaf: int) -> int:
     """The shortest span that is worth caching on its own: some dozens of points for each cell."""
     return LENGTHS[min(LENGTHS.index(leaf) + 2, len(LENGTHS) - 1)]
+
+
+def _slice_of(bounds: Ints, codes: Ints, pairs: Pairs) -> Ints:
+    """For each point, the code of the slice that holds its valid time."""
+    first, last = bounds.searchsorted((pairs.valid.min(), pairs.valid.max())) - 1
+    if first == last:
+        return np.full(len(pairs.valid), codes[first])
+    later: Ints = bounds[first + 1 : last + 1].searchsorted(pairs.valid)
+    return codes[first:][later]
 
 
 def _deployment_of(deployments: Sequence[Deployment], pairs: Pairs) -> Ints:

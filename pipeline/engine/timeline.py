@@ -99,8 +99,8 @@ class Timeline(ABC):
         """The rows that have exactly one of these times."""
         if not len(times):
             return self._empty
-        self._update()
         times = distinct(times)
+        self._update(int(times[0]) - 1, int(times[-1]))
         cuts = np.append(times.searchsorted(self._starts, "right"), len(times))
         parts = []
         # Page i is asked for times[cuts[i] : cuts[i + 1]]. Skip it if that is none, or if it is empty.
@@ -127,7 +127,7 @@ class Timeline(ABC):
 
     def count(self, start: int = BEGINNING, end: int = END) -> int:
         """The number of rows in the pages that a range touches, found without reading them."""
-        self._update()
+        self._update(start, end)
         first, last = self._starts.searchsorted((start + 1, end)).tolist()
         return int(self._sizes[max(first - 1, 0) : last].sum())
 
@@ -156,6 +156,15 @@ class Timeline(ABC):
         filled = (self._times(page, start, end) for page in self._pages_over(start, end)[::-1])
         return next((int(times[-1]) for times in filled if len(times)), None)
 
+    def split(
+        self, start: int, end: int, is_wanted: Callable[[Span], bool]
+    ) -> tuple[list[Columns], "Timeline"]:
+        """A range's rows in two parts: batches that were never sorted, and a timeline that holds the rest.
+
+        A batch is left unsorted only if the range of its times `is_wanted`. Add no row while using the parts.
+        """
+        return [], self
+
     def forget(self, start: int, end: int) -> None:
         """Call this after stored rows of this range were deleted or replaced."""
         self._note_change(start + 1)
@@ -173,15 +182,15 @@ class Timeline(ABC):
     @abstractmethod
     def _page_bounds(self, page: int) -> Span: ...
 
-    def _update(self) -> None:  # noqa: B027
-        """Bring the bounds and sizes of the pages up to date."""
+    def _update(self, start: int, end: int) -> None:  # noqa: B027
+        """Bring the bounds and sizes of the pages up to date, at least for this range."""
 
     def _note_change(self, earliest: int) -> None:
         self._changed_from = {watcher: min(time, earliest) for watcher, time in self._changed_from.items()}
 
     def _pages_over(self, start: int, end: int) -> list[int]:
         """The indexes of the pages that overlap a range and are not empty."""
-        self._update()
+        self._update(start, end)
         after, last = self._starts.searchsorted((start + 1, end)).tolist()
         first = max(after - 1, 0)
         return (np.flatnonzero(self._sizes[first:last]) + first).tolist() if start < end else []
@@ -289,7 +298,7 @@ class StoredTimeline(Timeline):
                     parts[1:] = [join(parts[1:])]
         self._shrink()
 
-    def _update(self) -> None:
+    def _update(self, start: int, end: int) -> None:
         stored = self._source.pages()
         if len(stored) == len(self._stored_pages) and all(map(is_, stored, self._stored_pages)):
             return

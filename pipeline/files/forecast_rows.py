@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from pipeline.core.arrays import Ints, groups, has_value, run_starts
+from pipeline.core.arrays import Ints, any_from, groups, has_value, run_starts
 from pipeline.core.batches import Forecasts
 from pipeline.core.facts import NO_VALUE
 
@@ -34,7 +34,7 @@ class Blanks:
 
     def take_from(self, batch: Forecasts, lines: Ints) -> tuple[Forecasts, Ints]:
         """The batch and its lines without the blanks, which are held back."""
-        has_variable = np.logical_or.reduceat(batch.values > NO_VALUE, batch.first_points(), axis=1)
+        has_variable = any_from(batch.values > NO_VALUE, batch.first_points())
         for model, runs in groups(batch.model.codes):
             for variable, has in enumerate(has_variable[:, runs]):
                 sensors = compress(batch.sensor.texts, np.bincount(batch.sensor.codes[runs], has).tolist())

@@ -17,7 +17,6 @@ from pipeline.core.arrays import Ints
 from pipeline.core.errors import InputError
 from pipeline.core.text import listing
 from pipeline.core.vocabulary import OF_KIND
-from pipeline.decode.presets.frames import nixtla_columns
 from pipeline.files.labels import Label, LabelReader, Suffix, split_suffix
 from pipeline.files.options import ReadOptions
 from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, find_roles, key_of, squash
@@ -132,7 +131,8 @@ class LayoutFinder:
         if is_forecast and not has_issue and not (values := [x for x in values if x.suffix.lead]):
             remedy = f"give {column}issued=HEADING, or for all rows --issued TIME or --lead DURATION"
             raise InputError(f"found no time of issue {among}; {remedy}")
-        if is_forecast and "quantile" in keys:
+        kinds = header.samples[keys.index("outputtype")] if "outputtype" in keys else ()  # in a forecast hub
+        if is_forecast and "quantile" in (*keys, *kinds):
             raise InputError("it has a row for each quantile; give each a column, such as temperature_q0.1")
         observed = any(re.search(f"{OF_KIND['reading']}|truth|^y$", keys[x.column]) for x in values)
         if not is_forecast and {"model", "issued"} <= set(keys) and not observed:
@@ -186,6 +186,8 @@ class LayoutFinder:
         if options.kind == "reading" or has_own_values or {"ds", "cutoff"}.isdisjoint(keys):
             return []
         place = {name: at for at, name in free.items() if at not in labels}
+        from pipeline.decode.presets.frames import nixtla_columns  # slow to import
+
         found = [(place[name], model, level) for name, model, level in nixtla_columns(tuple(place), "y")]
         if found and labels:
             # With target_col, cross-validation names the observation for its variable.

@@ -124,7 +124,7 @@ class Reader:
             if options.kind == "reading":
                 if layout.is_history:
                     self._log.held_sensors.update(sensors.texts)
-                yield FileBatch(Readings(sensors, time, values[0]).with_values(values[0]), lines)
+                yield FileBatch(Readings(sensors.widened(), time, values[0]).with_values(values[0]), lines)
                 continue
             models = names.get("model") or Names.repeat(model or options.model or self._name, size)
             own_issued, own_step = (time - lead, np.full(size, HOUR)) if lead else (issued, step)
@@ -167,5 +167,5 @@ def _names(chunk: Chunk, role: str) -> Names:
     values, repeats = runs_of(chunk[role].cast(pl.String))
     values = values.fill_null("") if values.has_nulls() else values
     texts = (distinct := values.unique(maintain_order=True)).to_list()
-    codes = values.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64).repeat(repeats)
+    codes = values.cast(pl.Enum(distinct)).to_physical().to_numpy().repeat(repeats)
     return Names(texts, codes).renamed(list(map(unguard, texts)) if chunk.separator else texts)

@@ -6,7 +6,7 @@ import io
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,7 +68,7 @@ class TableFile:
         self.done = 0.0
         """The share of the file that has been read."""
 
-    def chunks(self, finder: LayoutFinder, log: FileLog) -> Iterator[Chunk]:
+    def chunks(self, finder: LayoutFinder, log: FileLog) -> Generator[Chunk, None, None]:
         """From the start. Several passes may run at once: they take turns, and each keeps its position."""
         read = {"parquet": self._parquet, "json": read_json, "csv": read_delimited}[self._form]
         chunks, position = read(self._file, finder, log), self._start

@@ -52,7 +52,7 @@ class Stamps:
 
     def __init__(self, cells: pl.Series, date_order: Callable[[], str], spelling: str | None = None) -> None:
         """`date_order` is called only if a date needs it. `spelling` is the user's format."""
-        self.time, self.known = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
+        self.time, self.known = np.broadcast_to(np.int64(0), len(cells)), np.zeros(len(cells), bool)
         self.local = np.zeros(len(cells), bool)
         """Where `time` is a local time, which has yet to be converted to UTC."""
         self._cells = cells  # those that are still unread
@@ -117,6 +117,7 @@ class Stamps:
             self.time, self.known, self.local[:], self._cells = time, found, local, times.clear()
             return
         rows, self._cells = np.flatnonzero(~self.known)[found], self._cells.filter(~found)
+        self.time = self.time.copy()
         self.time[rows], self.known[rows], self.local[rows] = time[found], True, local
 
 

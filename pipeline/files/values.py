@@ -10,7 +10,7 @@ from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.facts import NO_VALUE
 from pipeline.core.text import quoted
-from pipeline.core.units import HOTTEST_AIR, convert, unit_named
+from pipeline.core.units import HOTTEST_AIR, SCALE_OF_SYSTEM, convert, unit_named
 from pipeline.core.vocabulary import Vocabulary
 from pipeline.files.labels import Label
 from pipeline.files.layout import Chunk, ValueColumn
@@ -19,8 +19,6 @@ from pipeline.files.numbers import EITHER, decimal_mark, parse_numbers
 from pipeline.files.options import ReadOptions
 
 _FOREIGN_UNIT = re.compile(r"(?i)fahrenheit|kelvin|(?:[°º]|deg) ?F\b|\bunits?\W+[FK]\b")
-_SCALE_OF_SYSTEM = {"1": "F", "1.0": "F", "imperial": "F", "16": "C", "17": "C", "metric": "C"}
-"""A column of units may name a system, as weewx's usUnits does."""
 
 
 class ValueReader:
@@ -52,7 +50,7 @@ class ValueReader:
             values = np.round(values * float(scale), 10)
         if column.unit_column is not None:
             stated = chunk.text(column.unit_column)[rows].replace("", None)
-            stated = stated.replace(_SCALE_OF_SYSTEM) if self._fits("kelvin", label.variable) else stated
+            stated = stated.replace(SCALE_OF_SYSTEM) if self._fits("kelvin", label.variable) else stated
             # A `unit` column beside several variables applies only to those that its units fit.
             if column.label is None or self._fitting(stated, label):
                 units = stated if units is None else units.fill_null(stated)

@@ -234,18 +234,20 @@ class Loader:
             self._has_failed = True
 
     def _load(self, rows: Sequence[InboxRow], count: Count | None) -> None:
-        """The rows share their units."""
+        """The rows share their units and their policy."""
         deliveries = [delivery for _, delivery in rows]
         entries = [entry for delivery in deliveries for entry in delivery.entries]
         # Use each message's own arrival time, or a restart would admit stamps that were in the future then.
         arrived = np.repeat([one.arrived for one in deliveries], [len(one.entries) for one in deliveries])
         units, wanted = deliveries[0].units, self.settings.units
+        # What was taken in under another clock or retention must not expire by these, which may be a slip.
+        has_other_policy = deliveries[0].policy not in (None, self.store.retention.wanted)
         receipts: Receipts = []
         for batch, origins in batches_of(entries, units):
-            oldest = self._oldest_wanted(int(arrived[origins].min()))
+            oldest = BEGINNING if has_other_policy else self._oldest_wanted(int(arrived[origins].min()))
             receipt = self._add(in_units(batch, units, wanted), arrived[origins], oldest)  # type: ignore[type-var]
             receipts.append((receipt, origins))
-            if self.store.retention.has_other_clock:
+            if has_other_policy or self.store.retention.has_other_clock:
                 self._protect_if_past_retention(receipt)
         if len(offsets := clock_offsets_of(deliveries)):
             self.engine.add_clock_offsets(offsets)
@@ -305,8 +307,8 @@ class Loader:
 
 
 def _in_portions(rows: Sequence[InboxRow]) -> Iterator[list[InboxRow]]:
-    """Consecutive rows that share their units, about _ENTRIES_AT_ONCE messages at a time."""
-    for _, alike in groupby(rows, key=lambda row: row[1].units):
+    """Consecutive rows that share their units and policy, about _ENTRIES_AT_ONCE messages at a time."""
+    for _, alike in groupby(rows, key=lambda row: (row[1].units, row[1].policy)):
         portion, size = [], 0
         for row in alike:
             portion.append(row)

@@ -12,6 +12,7 @@ from pipeline.report.rows import LabelColumn, RowColumns, Rows, event_columns, i
 
 Schema = dict[str, type[pl.DataType]]
 
+_CHUNK_ROWS = 5000
 _NUMERIC_LABELS: Schema = {"horizon": pl.Int64, "hour": pl.Int64, "lead_seconds": pl.Float64}
 
 
@@ -34,6 +35,8 @@ class ScoreWriter:
                 key: LabelColumn(list(map(_cell, values)), codes) for key, (values, codes) in labels.items()
             }
             frame = _frame(RowColumns(cells, scores), self._schema)
+            # polars writes a chunk at a time, so small ones need far less memory.
+            frame = pl.concat([frame.clear(), *frame.iter_slices(_CHUNK_ROWS)], rechunk=False)
             frame.write_csv(self._stream, include_header=False, quote_style="never")
 
 

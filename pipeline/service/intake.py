@@ -99,7 +99,7 @@ class Intake:
             self._deliver(entries, self._units, arrived, is_live)
 
     def _deliver(self, entries: list[Entry], units: Units, arrived: int, is_live: bool) -> None:
-        delivery = Delivery(arrived, units, [], [])
+        delivery = Delivery(arrived, units, [], [], self._store.retention.wanted)
         for entry in entries:
             if is_live:
                 self._compare_with_arrival(entry.facts, delivery)

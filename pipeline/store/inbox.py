@@ -14,6 +14,7 @@ from pipeline.core.facts import Fact, Kind
 from pipeline.core.units import Units
 from pipeline.store.database import Database
 from pipeline.store.release import release
+from pipeline.store.retention import Policy
 
 Stamped = tuple[int, int, int]
 """Packet id, checksum and arrival of a message that had no stamp of its own."""
@@ -35,6 +36,8 @@ class Delivery(Struct, array_like=True, gc=False):
     entries: list[Entry]
     clock_offsets: list[tuple[str, int]]
     """Sensors whose live readings were stamped far from their arrival, and by how much."""
+    policy: Policy | None = None
+    """The retention and the clock in the settings of the time."""
 
 
 InboxRow = tuple[int, Delivery]

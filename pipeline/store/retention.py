@@ -28,14 +28,15 @@ class Policy(Struct):
 
 class Retention:
     def __init__(self, database: Database, settings: Settings, wall: int) -> None:
-        self._database, self._wanted = database, Policy(int(settings.retention), settings.clock)
+        self._database, self.wanted = database, Policy(int(settings.retention), settings.clock)
+        """What the settings ask for."""
         self._prune_command = _prune_command(settings)
         self._stride = longest_within(min(settings.retention // 32, DAY))
         self._longest_gap = max(min(settings.retention // 16, DAY), BUCKET)
         self._checked = self._cutoff = BEGINNING
         is_empty = not database.rows("SELECT 1 FROM chunks UNION ALL SELECT 1 FROM inbox LIMIT 1")
         self._stored = stored = None if is_empty else database.state("policy", Policy)
-        self.policy = self._wanted
+        self.policy = self.wanted
         """The one in force."""
         if stored and stored.retention:
             self.policy = Policy(max(stored.retention, int(settings.retention)), stored.clock)
@@ -44,11 +45,11 @@ class Retention:
 
     @property
     def has_other_clock(self) -> bool:
-        return self.policy.clock != self._wanted.clock
+        return self.policy.clock != self.wanted.clock
 
     def warning(self) -> str:
         """Why more is kept than the settings ask for, and what to do about it; empty if it is not."""
-        policy, wanted = self.policy, self._wanted
+        policy, wanted = self.policy, self.wanted
         if policy == wanted:
             return ""
         if self.has_other_clock:
@@ -60,7 +61,7 @@ class Retention:
         return f"the data {cause}. If the settings are right, stop the service and run: {self._prune_command}"
 
     def adopt_settings(self) -> None:
-        self.policy = self._stored = self._wanted
+        self.policy = self._stored = self.wanted
         self._database.save_state(policy=self.policy)
 
     def note_added(self, oldest: int, now: int) -> None:
@@ -96,13 +97,13 @@ class Retention:
 
     def prune_cutoff(self, now: int) -> int:
         """By the settings. One stray stamp can move the event clock, so under it gaps count as in ageing."""
-        length = self._wanted.retention
+        length = self.wanted.retention
         assert length is not None
-        return self._covered_since(now, length) if self._wanted.clock == "event" else now - length
+        return self._covered_since(now, length) if self.wanted.clock == "event" else now - length
 
     def oldest_wanted(self, now: int) -> int:
         """Older facts are not taken in. A clock that has jumped is believed for this only after a day."""
-        if self._wanted.clock == "event" or self.policy.retention is None or self.has_other_clock:
+        if self.wanted.clock == "event" or self.policy.retention is None or self.has_other_clock:
             return self.cutoff(now)
         recent = 2 * self._longest_gap
         first = self._database.rows("SELECT min(bucket) FROM heard")[0][0]
@@ -113,7 +114,7 @@ class Retention:
         query = """SELECT min(oldest), max(newest) FROM chunks JOIN tables ON tables.id = table_id
                    WHERE kind = 'readings'"""
         ((first_reading, last_reading),) = self._database.rows(query)
-        now = (self._wanted.clock == "event" and last_reading) or wall
+        now = (self.wanted.clock == "event" and last_reading) or wall
         # Format 1 kept a forecast's first points until its last had expired.
         longest_lead = self._database.rows("SELECT max(longest_lead) FROM tables")[0][0] or 0
         oldest = min(self.oldest() + longest_lead, END if first_reading is None else first_reading)

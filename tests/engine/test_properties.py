@@ -3,13 +3,15 @@
 import math
 import random
 
+import numpy as np
 import pytest
 
-from pipeline.core.clock import HOUR, MINUTE
+from pipeline.core.batches import Forecasts
+from pipeline.core.clock import BEGINNING, END, HOUR, MINUTE
 from pipeline.core.facts import Forecast, Reading
 from pipeline.core.shards import SLOTS
-from pipeline.engine import Engine, span_cache, summation, timeline
-from pipeline.report.rows import Rows
+from pipeline.engine import Engine, lazy_timeline, span_cache, summation, timeline
+from pipeline.report.rows import Rows, score_rows
 from pipeline.settings import Pairing, parse_settings
 from tests.support.oracle import as_expected, assert_same, expected_rows
 
@@ -20,6 +22,7 @@ STEP = 20 * MINUTE
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
     monkeypatch.setattr(timeline, "PAGE_ROWS", 32)
+    monkeypatch.setattr(lazy_timeline, "LARGE_BATCH", 12)
     monkeypatch.setattr(summation, "SMALLEST_LEAF", 1)
     monkeypatch.setattr(span_cache, "FEWEST_ROWS", 1)
 
@@ -150,3 +153,30 @@ def test_an_engine_that_expires_as_it_goes_agrees_with_one_that_starts_afresh(se
     fresh.add(history)
     fresh.set_active_period(now - 70 * HOUR)
     assert_same(rows_of(running, now), as_expected(rows_of(fresh, now)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_whole_history_is_summed_without_sorting_its_large_batches(seed):
+    rng = random.Random(300 + seed)
+    settings, history = random_settings(rng), random_history(rng, 90)
+    engine = Engine(settings)
+    for batch in batches(rng, history, 60):
+        engine.add(batch)
+    rows = score_rows(engine)
+    assert engine.forecast_shards("a")[0].points.split(BEGINNING, END, lambda _: True)[0]
+    assert_same(rows, expected_rows(history, settings, None, [None]))
+
+
+def test_packed_values_give_the_same_batch_as_lists():
+    lists = [[1.5, math.nan], [None, 2.0], [-math.inf], [3.0, 4.0, 5.0]]
+    for chosen in (lists, lists[:1] + lists[2:]):
+        facts = [Forecast("a", "attic", START, {"temperature": values}, STEP) for values in chosen]
+        facts[0].values["humidity"] = [40.0, 41.0]
+        expected = Forecasts.of(facts, ["temperature", "humidity"])
+        for fact in facts:
+            fact.pack()
+        assert isinstance(facts[0].values["temperature"], bytes)
+        packed = Forecasts.of(facts, ["temperature", "humidity"])
+        assert packed.values[0, :2].tolist() == [1.5, math.inf]
+        assert np.array_equal(packed.values, expected.values, equal_nan=True)
+        assert np.array_equal(packed.valid, expected.valid)

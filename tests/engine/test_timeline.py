@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline.core.clock import BEGINNING, END
+from pipeline.engine import lazy_timeline
 from pipeline.engine.timeline import PAGE_ROWS, MemoryTimeline
 
 NONE = np.empty(0, int)
@@ -38,3 +39,28 @@ def test_large_and_small_additions_in_any_order_come_back_sorted_and_stable():
         timeline.between(2000, 2100)
     assert np.array_equal(timeline.between(BEGINNING, END)[1], times.argsort(kind="stable"))
     assert np.array_equal(timeline.at(np.array([4000]))[1], np.flatnonzero(times == 4000))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_batches_that_are_left_unsorted_change_no_answer(monkeypatch, seed):
+    monkeypatch.setattr(lazy_timeline, "LARGE_BATCH", 20)
+    rng, lazy, times = np.random.default_rng(seed), lazy_timeline.LazyTimeline((NONE,)), NONE
+    for _ in range(30):
+        for _ in range(2):
+            batch = rng.integers(1000) + rng.integers(0, 30, rng.choice([3, 40]))
+            lazy.add((batch,))
+            times = np.sort(np.append(times, batch))
+        start = int(rng.choice(times)) - int(rng.integers(2))
+        end = start + int(rng.choice([0, 5, 200]))
+        inside = times[(times > start) & (times <= end)].tolist()
+        match rng.integers(4):
+            case 0:
+                assert lazy.extent(start, end) == ((inside[0], inside[-1], len(inside)) if inside else None)
+            case 1:
+                assert lazy.between(start, end)[0].tolist() == inside
+            case 2:
+                assert lazy.at(np.array([start]))[0].tolist() == times[times == start].tolist()
+            case 3:
+                batches, rest = lazy.split(start, end, lambda span: span[0] % 3 > 0)
+                parts = [*batches, rest.between(start, end, ordered=False)]
+                assert sorted(time for (part,) in parts for time in part) == inside

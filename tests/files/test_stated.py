@@ -154,6 +154,14 @@ def test_a_table_parted_by_spaces_is_told_what_would_do(read):
         read("YY MM DD hh ATMP\n2026 01 15 09 20.0")
 
 
+@pytest.mark.parametrize(
+    ("headings", "cells"), [("quantile", "0.1"), ("output_type,output_type_id", "quantile,0.1")]
+)
+def test_a_row_for_each_quantile_is_not_scored_as_the_forecast(read, headings, cells):
+    with pytest.raises(InputError, match="a row for each quantile"):
+        read(f"sensor,issued,time,{headings},temperature\na,{AT},{LATER},{cells},1", "forecast")
+
+
 def test_the_sensor_flag_needs_a_choice_among_probes(read):
     with pytest.raises(InputError, match="--column 'temperature=Ch1 Temp'"):
         read(text := f"time,Ch1 Temp,Ch2 Temp\n{AT},1,2", sensor="loft")

@@ -178,6 +178,26 @@ def test_a_replay_that_was_killed_outlasts_a_plain_run(tmp_path):
         assert readings(loader) == 480
 
 
+@pytest.mark.parametrize("then", [{"clock": "event"}, {"retention": "1500d"}])
+def test_what_a_killed_run_took_in_under_other_settings_is_kept(tmp_path, then):
+    with opened(tmp_path, NOW) as loader:
+        record(loader, [Reading("other", NOW - 3 * YEAR // 4, {"temperature": 20})])
+    with opened(tmp_path, NOW, **then) as loader:
+        loader.flush()
+        record(loader, daily(NOW - 3 * YEAR, 120), flush=False)
+    with opened(tmp_path, NOW) as loader:
+        tidy(loader)
+        assert (readings(loader), "past retention" in loader.store.retention.warning()) == (480, True)
+
+
+def test_a_reading_that_came_too_late_still_expires_after_a_kill(tmp_path):
+    with opened(tmp_path, NOW) as loader:
+        record(loader, daily(NOW, 1))
+        record(loader, daily(NOW - 3 * YEAR, 1), flush=False)
+    with opened(tmp_path, NOW) as loader:
+        assert (readings(loader), loader.store.retention.warning()) == (4, "")
+
+
 def import_readings(loader, facts):
     loader.add(Readings.of(facts, loader.engine.variables))
 

@@ -25,7 +25,8 @@ def record(loader, facts, *, flush=True):
         Entry(message(fact)[0], "reading" if isinstance(fact, Reading) else "forecast", [fact])
         for fact in facts
     ]
-    loader.store.inbox.record([Delivery(loader._wall(), loader.settings.units, entries, [])])
+    delivery = Delivery(loader._wall(), loader.settings.units, entries, [], loader.store.retention.wanted)
+    loader.store.inbox.record([delivery])
     loader.load()
     if flush:
         loader.flush()
