@@ -87,7 +87,7 @@ class KeyReader:
             if len(fitting) > 1:
                 raise UnusableError(Reason.WRONG_UNIT, f"{variable} is in both {' and '.join(fitting)}")
             if not fitting and variable not in self.units_in_paths and self.vocabulary.fits("F", variable):
-                fitting = [x for x in [SCALE_OF_SYSTEM.get(str(record.get("usUnits")))] if x]
+                fitting = [scale] if (scale := SCALE_OF_SYSTEM.get(str(record.get("usUnits")))) else []
             if fitting:
                 completed.setdefault(UNITS, {})[variable] = fitting[0]
         # In a forecast's row, unlike beside its lists, a stamp may well be the valid time.

@@ -6,8 +6,9 @@ To learn the engine, start with `core.py`, which holds its public methods, and f
 
 - A batch: `ingest` checks it and splits it by shard. Readings go to a `sensor_shard`, and forecasts to
   a model's `points`. Both keep their rows in a `timeline`, which reads old rows from the `history`.
-- A query: a `forecast_shard` finds each point's observation by `pairing`. `summation` adds the pairs to
-  `sums`, reusing those cached by `span_cache` and `windows`. `scores` and `rollups` make the report.
+- A query: a `forecast_shard` finds each point's observation by `pairing`, in a `reading_index`. `summation`
+  adds the pairs to `sums`, reusing those cached by `span_cache` and `windows`. `scores` and `rollups` make
+  the report.
 """
 
 from pipeline.engine.admission import CLOCK_SLACK, Receipt, out_of_range, screen

@@ -63,7 +63,7 @@ class PairingRule:
 
 @dataclass(frozen=True, slots=True)
 class Pairs:
-    """Points in order of valid time, each with its observation. Values are shaped (variables, points)."""
+    """Points, each with its observation. Values are shaped (variables, points)."""
 
     sensor: Names
     """The codes are the shard's slots."""
@@ -208,7 +208,10 @@ class ForecastShard(Protocol):
         """How far before and after its valid time a point's observation may lie."""
 
     def pairs(self, start: int, end: int, slots: Bools | None = None, baselines: int = 0) -> Iterator[Pairs]:
-        """The paired points of these slots (None: all), in pieces. `baselines` is how many to find."""
+        """The paired points of these slots (None: all) in order of valid time, in pieces.
+
+        `baselines` is how many to find.
+        """
 
     def changed_from(self, watcher: Hashable) -> int:
         """The earliest valid time at which a pair may have changed since this watcher last asked."""

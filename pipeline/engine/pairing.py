@@ -55,9 +55,8 @@ def look_up_at_issue(readings: ReadingIndexes, rule: PairingRule, slot: Ints, is
     first = run_starts(slot, issued)
     if 2 * len(first) > len(slot):
         return look_up(readings, rule, slot, issued)
-    return look_up(readings, rule, slot[first], issued[first]).repeat(
-        np.diff(first, append=len(slot)), axis=1
-    )
+    by_forecast = look_up(readings, rule, slot[first], issued[first])
+    return by_forecast.repeat(np.diff(first, append=len(slot)), axis=1)
 
 
 def look_up_days_before(
@@ -65,6 +64,7 @@ def look_up_days_before(
 ) -> Floats:
     """The value at the same time of day, on the latest day for which it was known at the issue time."""
     lead = valid - issued
+    # The lead in days, rounded up.
     fewest_days, most_days = (-(-int(one) // DAY) for one in (lead.min(), lead.max()))
     if fewest_days == most_days:
         return look_up(readings, rule, slot, valid - most_days * DAY, until=issued)

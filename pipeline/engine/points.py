@@ -1,9 +1,9 @@
 """One model's forecasts for one shard's sensors, kept in two tables.
 
-`rows` has a row for each point, in order of valid time, which is the order that scoring needs. `issues` has
-the forecasts' outlines (see `Forecasts.outline`), in order of issue time. It is far smaller, and answers
-the questions about whole forecasts: whether one has been seen before, what its step is, and which version
-issued it. `summary` condenses the outlines further, to a few rows for each sensor.
+`rows` has a row for each point, by valid time. `issues` has the forecasts' outlines (see
+`Forecasts.outline`), by issue time. It is far smaller, and answers the questions about whole forecasts:
+whether one has been seen before, what its step is, and which version issued it.
+`summary` condenses the outlines further, to a few rows for each sensor.
 
 Each value is held only once. So ingest first asks `repeats` which values are held already, and then calls
 `add` with the rest.
@@ -21,7 +21,7 @@ from pipeline.engine.keys import key_of
 from pipeline.engine.lazy_timeline import LazyTimeline
 from pipeline.engine.steps import UNDECLARED, infer_steps
 from pipeline.engine.summaries import RunningSummary, Summary
-from pipeline.engine.timeline import Columns, StoredTimeline, join, open_timeline, take
+from pipeline.engine.timeline import Columns, join, open_timeline, take
 
 
 class Points:
@@ -33,14 +33,9 @@ class Points:
         self.source = context.source(TableKey("forecasts", model, shard))
         issue_source = context.source(TableKey("issues", model, shard))
         nothing = Forecasts.of([], context.settings.variables)
-        no_points, no_issues = self._point_rows(nothing), self._issue_rows(nothing)
-        self.rows = (
-            StoredTimeline(no_points, self.source, self._load_points)
-            if self.source
-            else LazyTimeline(no_points)
-        )
+        self.rows = open_timeline(self._point_rows(nothing), self.source, self._load_points, LazyTimeline)
         """Valid time, slot, lead, label (twice the version's code, plus 1 if late), values and quantiles."""
-        self.issues = open_timeline(no_issues, issue_source, self._load_issues)
+        self.issues = open_timeline(self._issue_rows(nothing), issue_source, self._load_issues)
         """Issue time, slot, first and last lead, step, version and variables of each run of an outline."""
         self.summary = RunningSummary(
             f"issues {shard} {model}",

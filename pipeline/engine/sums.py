@@ -34,7 +34,7 @@ class Field(IntEnum):
     PERSISTENCE = auto()
     MODEL_VS_DAILY = auto()
     DAILY = auto()
-    # Held only where some points are due but not paired. The other two count some of those.
+    # Held only where some points are due but not paired. Nonfinite and late points are among those.
     UNPAIRED = auto()
     NONFINITE = auto()
     LATE = auto()

@@ -1,13 +1,14 @@
 """A table of rows in order of time, divided into pages. Readings, points and outlines are all kept in one.
 
 Rows may arrive in any order, at a cost that does not depend on how many are held. A page is a list of
-parts, and adding rows only appends a part. Reading the page merges its parts into one sorted part, in which
-a range is found by binary search. Rows with the same time share a page and keep their order of arrival.
-Every range is open at its start and closed at its end.
+parts, and adding rows only appends a part. Reading the page in order merges its parts into one sorted part,
+in which a range is found by binary search. Rows with the same time share a page and keep their order of
+arrival. Every range is open at its start and closed at its end.
 
-`Timeline` answers queries from the pages' bounds and sizes. Its two subclasses supply the pages:
+`Timeline` answers queries from the pages' bounds and sizes. Two subclasses supply the pages:
 
 - A `MemoryTimeline`, for an engine without a history, holds all rows and splits pages as they grow.
+  Points use its subclass `LazyTimeline`.
 - A `StoredTimeline` reads the history's pages on demand, and caches the most recently used ones.
 """
 
@@ -350,8 +351,10 @@ class StoredTimeline(Timeline):
             del self._cache[span]
 
 
-def open_timeline(empty: Columns, source: TableSource | None, load: Load) -> Timeline:
-    return StoredTimeline(empty, source, load) if source else MemoryTimeline(empty)
+def open_timeline(
+    empty: Columns, source: TableSource | None, load: Load, in_memory: type[MemoryTimeline] = MemoryTimeline
+) -> Timeline:
+    return StoredTimeline(empty, source, load) if source else in_memory(empty)
 
 
 def take(columns: Columns, rows: Ints | slice) -> Columns:

@@ -14,7 +14,7 @@ leaf is the shortest span used here, with about one point for each cell. A block
 - The middle is whole blocks from the `SpanCache`. It changes only when an end passes a block's bound.
 - The head is the unfinished block. A query extends the cached head by the points settled since.
 - The tail holds the points that may still get a nearer reading. It is kept out of the head so that such
-  a reading does not invalidate the head.
+  a reading does not invalidate the head. Settled points stay in the tail while they are few.
 
 A new fact deletes every cached sum that it can affect, so the caches never change a result.
 """

@@ -20,10 +20,11 @@ from pipeline.core.drops import Reason
 from pipeline.core.errors import InputError
 from pipeline.core.text import quoted
 from pipeline.core.units import unit_named
-from pipeline.files.layout import CHUNK_BYTES, Chunk, LayoutFinder, NoHeaderError, TableLayout
+from pipeline.files.layout import Chunk, LayoutFinder, NoHeaderError, TableLayout
 from pipeline.files.log import FileLog
 from pipeline.files.roles import SAMPLE_ROWS, Header
 
+CHUNK_BYTES = 12_000_000
 _SEPARATORS = ",;\t|"
 _TOP_LINES = 200
 _LONGEST_ROW = 4_000_000

@@ -26,12 +26,12 @@ from pipeline.files.roles import SAMPLE_ROWS, Header
 Row = dict[str, Any]
 Items = Iterator[tuple[int, Any]]
 
+CHUNK_ROWS = 1 << 16
 _COMMENT = r"(?://|#|```).*"  # a comment, or the fence of Markdown
 JSON_START = re.compile(rf"(?:\s|{_COMMENT})*+(?:\{{|\[(?:\s|{_COMMENT})*+[{{\[\]])")
 _BETWEEN_ITEMS = re.compile(rf"(?:[\s,\[\]]|{_COMMENT})*+")
 _TYPES = {float: pl.Float64, str: pl.String}
 _NESTED = frozenset((dict, list))
-CHUNK_ROWS = 1 << 16
 _DEEPEST = 6
 _MOST_KEYS = 5000
 _MOST_CELLS = 2_000_000

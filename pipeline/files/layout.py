@@ -21,7 +21,7 @@ from pipeline.files.labels import Label, LabelReader, Suffix, split_suffix
 from pipeline.files.options import ReadOptions
 from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, find_roles, key_of, squash
 
-CHUNK_BYTES = 12_000_000
+QUANTILE_ROWS = "it has a row for each quantile; give each a column, such as temperature_q0.1"
 _BLANKS_MEAN_NO_VALUE = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
 """Headings of files whose empty cells mean no value and not NaN: those of `export` and Open-Meteo."""
 _UNIT_OF = re.compile(r"(.+?)(?:units?|unitcode|scale|uom)")
@@ -131,9 +131,8 @@ class LayoutFinder:
         if is_forecast and not has_issue and not (values := [x for x in values if x.suffix.lead]):
             remedy = f"give {column}issued=HEADING, or for all rows --issued TIME or --lead DURATION"
             raise InputError(f"found no time of issue {among}; {remedy}")
-        kinds = header.samples[keys.index("outputtype")] if "outputtype" in keys else ()  # in a forecast hub
-        if is_forecast and "quantile" in (*keys, *kinds):
-            raise InputError("it has a row for each quantile; give each a column, such as temperature_q0.1")
+        if is_forecast and "quantile" in keys:
+            raise InputError(QUANTILE_ROWS)
         observed = any(re.search(f"{OF_KIND['reading']}|truth|^y$", keys[x.column]) for x in values)
         if not is_forecast and {"model", "issued"} <= set(keys) and not observed:
             raise InputError("it has the columns model and issued, so give it after --forecasts")
@@ -143,7 +142,9 @@ class LayoutFinder:
             _refuse_dates_alone(layout)
         unused = () if "sensor" in roles and "sensor" in options.column else layout.unused
         identifiers = [at for at in unused if _IDENTIFIER.fullmatch(squash(headings[at].rpartition(".")[2]))]
-        return replace(layout, identifiers=identifiers)
+        return replace(
+            layout, identifiers=identifiers + [at for at in layout.unused if keys[at] == "outputtype"]
+        )
 
     def _values(self, header: Header, keys: Sequence[str], roles: Roles) -> list[ValueColumn]:
         """The columns of values. Removes from `roles` those that turn out to be values or not needed."""

@@ -36,7 +36,7 @@ def load_files(engine: Engine, readings: Files, forecasts: Files, flags: Flags) 
     for kind, count in taken.items():
         if not count:
             raise InputError(f"there is no {kind} to score in the files after --{kind}s")
-    return _remarks(logs)
+    return [f"{path}: {remark}" for _, path, log in logs for remark in log.remarks()]
 
 
 def adding_to(engine: Engine, oldest: int = BEGINNING) -> Add:
@@ -61,34 +61,34 @@ def feed(
     for _, path, _ in logs:
         if not path.exists():
             raise InputError(f"{path}: there is no such file")
+    sources: list[Iterable[FileBatch]] = [_batches(path, options[kind], log) for kind, path, log in logs]
+    if read_first:
+        sources = list(map(list, sources))
+        check_files(options, logs)
     taken, blanks = dict.fromkeys(files, 0), Blanks()
-    read = ((kind, log, batch) for kind, path, log in logs for batch in _batches(path, options[kind], log))
-    # polars and numpy release the GIL, so the next chunk is read while the engine adds this one.
-    with closing(produce_in_thread(read)) as ahead:
-        batches = list(ahead) if read_first else ahead
-        if read_first:
-            check_files(options, logs)
-        with progress("Storing") if read_first else nullcontext():
-            for kind, log, (facts, lines) in batches:
+    for (kind, path, log), batches in zip(logs, sources, strict=True):
+        with progress(f"Storing {path.name}") if read_first else nullcontext():
+            for facts, lines in batches:
                 if isinstance(facts, Forecasts):
                     facts, lines = blanks.take_from(facts, lines)
                 taken[kind] += _taken(facts, lines, add(facts), log)
-    for remark in _remarks(logs):
-        tell(remark)
+        for remark in log.remarks():
+            tell(f"{path}: {remark}")
     check_files(options, logs)
     # Empty cells go last, so that a real value for the same point in another row wins.
     taken["forecast"] += sum(int(add(facts).accepted().sum()) for facts in blanks.due())
     return taken, logs
 
 
-def _remarks(logs: Iterable[tuple[Kind, Input, FileLog]]) -> list[str]:
-    return [f"{path}: {remark}" for _, path, log in logs for remark in log.remarks()]
-
-
 def _batches(path: Input, options: ReadOptions, log: FileLog) -> Iterator[FileBatch]:
     try:
-        with open_table(path, options.encoding) as table, progress(f"Reading {path.name}") as show:
-            for batch in Reader(table, path.stem, options, log):
+        with (
+            open_table(path, options.encoding) as table,
+            progress(f"Reading {path.name}") as show,
+            # polars and numpy release the GIL, so the next chunk is parsed while the engine adds this one.
+            closing(produce_in_thread(batch for batch in Reader(table, path.stem, options, log))) as batches,
+        ):
+            for batch in batches:
                 yield batch
                 show(table.done)
     except (OSError, InputError) as error:

@@ -63,8 +63,9 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 class TableFile:
     def __init__(self, file: IO[bytes], form: str) -> None:
         """Text is UTF-8 by now."""
-        self._file, self._form, self._lock, self._rows = file, form, threading.Lock(), 0
+        self._file, self._form, self._lock = file, form, threading.Lock()
         self._start, self._size = file.tell(), file.seek(0, io.SEEK_END)
+        self._rows = 0  # known only for Parquet, whose position in the file tells nothing
         self.done = 0.0
         """The share of the file that has been read."""
 

@@ -33,6 +33,7 @@ from pipeline.store import CannotWriteError, Delivery, Entry, Store
 from pipeline.store.history import in_units
 from pipeline.store.inbox import InboxRow
 from pipeline.store.overwrite import blank_conflicts
+from pipeline.store.retention import Policy
 from pipeline.store.table import times_of
 
 log = logging.getLogger(__name__)
@@ -240,11 +241,14 @@ class Loader:
         # Use each message's own arrival time, or a restart would admit stamps that were in the future then.
         arrived = np.repeat([one.arrived for one in deliveries], [len(one.entries) for one in deliveries])
         units, wanted = deliveries[0].units, self.settings.units
-        # What was taken in under another clock or retention must not expire by these, which may be a slip.
-        has_other_policy = deliveries[0].policy not in (None, self.store.retention.wanted)
+        policy = deliveries[0].policy or self.store.retention.wanted
+        has_other_policy = policy != self.store.retention.wanted
         receipts: Receipts = []
         for batch, origins in batches_of(entries, units):
-            oldest = BEGINNING if has_other_policy else self._oldest_wanted(int(arrived[origins].min()))
+            oldest = self._oldest_wanted(first_arrival := int(arrived[origins].min()))
+            if has_other_policy:
+                # The new settings may be a slip, so what the earlier ones wanted does not expire.
+                oldest = min(oldest, self._oldest_under(policy, first_arrival))
             receipt = self._add(in_units(batch, units, wanted), arrived[origins], oldest)  # type: ignore[type-var]
             receipts.append((receipt, origins))
             if has_other_policy or self.store.retention.has_other_clock:
@@ -282,6 +286,11 @@ class Loader:
     def _oldest_wanted(self, arrived: int) -> int:
         now = self.now if self.settings.clock == "event" else arrived
         return BEGINNING if now is None else self.store.retention.oldest_wanted(now)
+
+    def _oldest_under(self, policy: Policy, arrived: int) -> int:
+        # The time of an earlier event clock is lost once the settings have another.
+        now = arrived if policy.clock == "wall" else self.now if policy.clock == self.settings.clock else None
+        return BEGINNING if now is None or policy.retention is None else now - policy.retention
 
     def _follow_clock(self) -> None:
         settings, now, wall = self.settings, self.now, self._wall()

@@ -37,7 +37,7 @@ class Delivery(Struct, array_like=True, gc=False):
     clock_offsets: list[tuple[str, int]]
     """Sensors whose live readings were stamped far from their arrival, and by how much."""
     policy: Policy | None = None
-    """The retention and the clock in the settings of the time."""
+    """The retention and the clock that were set when the messages arrived."""
 
 
 InboxRow = tuple[int, Delivery]

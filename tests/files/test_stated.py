@@ -162,6 +162,14 @@ def test_a_row_for_each_quantile_is_not_scored_as_the_forecast(read, headings, c
         read(f"sensor,issued,time,{headings},temperature\na,{AT},{LATER},{cells},1", "forecast")
 
 
+def test_rows_of_quantiles_are_found_below_many_others(read):
+    rows = [f"s{number},{AT},{LATER},{'mean' if number < 500 else 'quantile'},1" for number in range(501)]
+    text = "\n".join(["sensor,issued,time,output_type,temperature", *rows])
+    assert len(read(text.replace("quantile", "mean"), "forecast").values) == 501
+    with pytest.raises(InputError, match="a row for each quantile"):
+        read(text, "forecast")
+
+
 def test_the_sensor_flag_needs_a_choice_among_probes(read):
     with pytest.raises(InputError, match="--column 'temperature=Ch1 Temp'"):
         read(text := f"time,Ch1 Temp,Ch2 Temp\n{AT},1,2", sensor="loft")

@@ -190,11 +190,12 @@ def test_what_a_killed_run_took_in_under_other_settings_is_kept(tmp_path, then):
         assert (readings(loader), "past retention" in loader.store.retention.warning()) == (480, True)
 
 
-def test_a_reading_that_came_too_late_still_expires_after_a_kill(tmp_path):
+@pytest.mark.parametrize("retention", ["400d", "500d"])
+def test_a_reading_that_came_too_late_still_expires_after_a_kill(tmp_path, retention):
     with opened(tmp_path, NOW) as loader:
         record(loader, daily(NOW, 1))
         record(loader, daily(NOW - 3 * YEAR, 1), flush=False)
-    with opened(tmp_path, NOW) as loader:
+    with opened(tmp_path, NOW, retention=retention) as loader:
         assert (readings(loader), loader.store.retention.warning()) == (4, "")
 
 
