@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Generator[None, None, Result]
 
-_MOST_WAITING = 1
+_MOST_WAITING = 2
 
 
 def finish(work: Work[Result]) -> Result:

@@ -1,6 +1,7 @@
 """CSV with any separator: finds the headings, then reads the rest in chunks.
 
-Every cell is read as text. A row with too many cells, or too few for the columns in use, is dropped.
+Cells are read as text. A row with too many cells, or too few for the columns in use, is dropped. A long file
+is read a quicker way from its second chunk on, for as long as it has only plain numbers and no quotes.
 """
 
 import csv
@@ -51,8 +52,15 @@ def read_delimited(file: IO[bytes], finder: LayoutFinder, log: FileLog) -> Itera
     header = _find_header(top, finder)
     # Each block starts with the line end before it, so that polars never takes it for a compressed file.
     start, line_number = ends[header.end] - 1, header.end + 1
+    # Only with commas between the cells, and no quotes, can a number's point mean nothing else.
+    is_plain, is_first = header.separator == "," and finder.options.decimal != "comma", True
     while len(block := _whole_rows(file, start)) > 1:
-        cells, lines, line_number = _parse(block, header, line_number, log)
+        is_plain = is_plain and b'"' not in block
+        if is_plain and not is_first and (cells := _parse_plain(block, header)) is not None:
+            lines, line_number = np.arange(line_number, line_number + len(cells)), line_number + len(cells)
+        else:
+            cells, lines, line_number = _parse(block, header, line_number, log)
+            is_plain, is_first = is_plain and is_first, False
         start += len(block) - 1
         yield Chunk(header.layout, cells, lines, header.separator)
 
@@ -151,6 +159,19 @@ def _whole_rows(file: IO[bytes], start: int) -> bytes:
     return b"".join(parts)
 
 
+def _parse_plain(block: bytes, header: _HeaderRow) -> pl.DataFrame | None:
+    """The cells, with the values as numbers. None if a row may be odd in any way that `_parse` looks for."""
+    layout = header.layout
+    schema = {str(column): pl.String() for column in range(len(layout.header.headings))}
+    numbers = {str(one.column): pl.Float64() for one in layout.values}
+    try:
+        cells = pl.read_csv(block, has_header=False, skip_lines=1, schema=schema | numbers, quote_char=None)
+    except pl.exceptions.PolarsError:
+        return None
+    is_odd = cells[str(layout.used[-1])].has_nulls() or _rows_of_headings(cells, header)
+    return None if is_odd else cells[:, layout.kept]
+
+
 def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[pl.DataFrame, Ints, int]:
     """The cells, the line number of each row, and the number of the line after the block."""
     width, last = len(header.layout.header.headings), header.layout.used[-1]
@@ -176,12 +197,16 @@ def _parse(block: bytes, header: _HeaderRow, first: int, log: FileLog) -> tuple[
     return cells.select(pl.all().replace("", None)) if b'"' in block else cells, lines, first + count
 
 
+def _rows_of_headings(cells: pl.DataFrame, header: _HeaderRow) -> list[int]:
+    time = header.layout.roles.get("time", [-1])[-1]
+    heading = dict(enumerate(header.written)).get(time)
+    return (cells[str(time)] == heading).arg_true().to_list() if heading else []
+
+
 def _refuse_other_headings(cells: pl.DataFrame, lines: Ints, header: _HeaderRow) -> None:
     """In exports that were concatenated, a later one may have its columns in another order or unit."""
-    written, time = dict(enumerate(header.written)), header.layout.roles.get("time", [-1])[-1]
-    if not (heading := written.get(time)) or not len(rows := (cells[str(time)] == heading).arg_true()):
-        return
-    for column in header.layout.used:
+    written, rows = dict(enumerate(header.written)), _rows_of_headings(cells, header)
+    for column in header.layout.used if rows else ():
         found = cells[str(column)].gather(rows).str.strip_chars()
         if len(odd := ((found != written.get(column, "").strip()) & (found != "")).arg_true()):
             change = f"with {quoted(found[odd[0]])} in place of {quoted(written.get(column))}"

@@ -1,7 +1,10 @@
 """Feeds files to the engine, shows progress, and tells on standard error what was read and dropped."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, wall_time
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
-from pipeline.core.work import produce_in_thread
+from pipeline.core.work import consume_in_thread
 from pipeline.engine import Engine, Receipt
 from pipeline.files.checks import check_files
 from pipeline.files.forecast_rows import Blanks
@@ -66,29 +69,36 @@ def feed(
         sources = list(map(list, sources))
         check_files(options, logs)
     taken, blanks = dict.fromkeys(files, 0), Blanks()
-    for (kind, path, log), batches in zip(logs, sources, strict=True):
-        with progress(f"Storing {path.name}") if read_first else nullcontext():
-            for facts, lines in batches:
-                if isinstance(facts, Forecasts):
-                    facts, lines = blanks.take_from(facts, lines)
-                taken[kind] += _taken(facts, lines, add(facts), log)
-        for remark in log.remarks():
-            tell(f"{path}: {remark}")
+
+    def take(kind: Kind, log: FileLog, facts: Readings | Forecasts, lines: Ints) -> None:
+        if isinstance(facts, Forecasts):
+            facts, lines = blanks.take_from(facts, lines)
+        taken[kind] += _taken(facts, lines, add(facts), log)
+
+    def steps() -> Generator[Callable[[], None], None, None]:
+        for (kind, path, log), batches in zip(logs, sources, strict=True):
+            with progress(f"Storing {path.name}") if read_first else nullcontext():
+                yield from (partial(take, kind, log, *batch) for batch in batches)
+            yield partial(_tell_remarks, path, log)
+
+    with closing(steps()) as calls:
+        # polars and numpy release the GIL, so the next chunk is read while a second thread adds this one.
+        deque(map(call, calls) if read_first else consume_in_thread(call, calls), maxlen=0)
     check_files(options, logs)
     # Empty cells go last, so that a real value for the same point in another row wins.
     taken["forecast"] += sum(int(add(facts).accepted().sum()) for facts in blanks.due())
     return taken, logs
 
 
+def _tell_remarks(path: Input, log: FileLog) -> None:
+    for remark in log.remarks():
+        tell(f"{path}: {remark}")
+
+
 def _batches(path: Input, options: ReadOptions, log: FileLog) -> Iterator[FileBatch]:
     try:
-        with (
-            open_table(path, options.encoding) as table,
-            progress(f"Reading {path.name}") as show,
-            # polars and numpy release the GIL, so the next chunk is parsed while the engine adds this one.
-            closing(produce_in_thread(batch for batch in Reader(table, path.stem, options, log))) as batches,
-        ):
-            for batch in batches:
+        with open_table(path, options.encoding) as table, progress(f"Reading {path.name}") as show:
+            for batch in Reader(table, path.stem, options, log):
                 yield batch
                 show(table.done)
     except (OSError, InputError) as error:

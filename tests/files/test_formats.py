@@ -132,6 +132,31 @@ def test_bad_rows_have_their_lines_however_the_file_is_cut(read, monkeypatch, ch
     ]
 
 
+ODD_ROWS = ["", "{},1", "{},1,2,3", "{},1,2,", "{},,2", "{}, 1,2 ", "{},1e1,+.5", "{},NaN,2", "{},n/a,2"]
+
+
+@pytest.mark.parametrize("odd", [*ODD_ROWS, '{},"1,5",2', "{},68 F,2", "a,soon,1,2", HEAD.strip()])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_the_quick_way_through_a_long_file_reads_the_same(read, monkeypatch, odd, ending):
+    rows = [f"s{number},{ONE},{number}.5,40" for number in range(20)]
+    rows[12] = odd.format(f"odd,{ONE}")
+    text = ending.join([HEAD.strip(), *rows])
+    whole, quick, parse = read(text), [], delimited._parse_plain
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 100)
+    monkeypatch.setattr(delimited, "_parse_plain", lambda *given: quick.append(parse(*given)) or quick[-1])
+    found = read(text)
+    assert quick[0] is not None
+    assert (found.values, found.lines) == (whole.values, whole.lines)
+    assert found.dropped.lower() == whole.dropped.lower()  # a NaN is quoted as the number, not the cell
+
+
+def test_another_order_of_numbered_columns_is_found_far_down(read, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 100)
+    rows = f"{ONE},20,21\n" * 20
+    with pytest.raises(InputError, match="line 22 starts another table"):
+        read(f"time,a1,a2\n{rows}time,2,1\n{rows}", variable="temperature")
+
+
 def test_a_row_that_lacks_only_unused_cells_counts(read):
     assert len(read(f"sensor,time,temperature,note\na,{ONE},1\na,{TWO},2,open\n").values) == 2
 

@@ -2,13 +2,15 @@
 
 import shutil
 import sqlite3
+import struct
 import subprocess
 import sys
+import zlib
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from msgspec import json
+from msgspec import json, msgpack
 
 from pipeline.core.clock import DAY, MINUTE
 from pipeline.core.facts import Fact, Forecast
@@ -123,6 +125,18 @@ def test_export_and_backup_leave_it_in_its_format(folder, tmp_path_factory):
         command("export", "forecasts", "--data-dir", folder).stdout.splitlines()
     )
     assert old.count("\n") > 100
+
+
+def test_an_inbox_row_with_packed_values_and_a_policy_opens(tmp_path):
+    values = {"temperature": struct.pack("<2d", 20.5, 21.0)}
+    fact = ["f", "lstm", "attic", NOW - 10 * MINUTE, values, 5 * MINUTE]
+    entry, policy = ["forecasts/lstm/attic", "forecast", [fact]], {"retention": 10**10, "clock": "wall"}
+    body = msgpack.encode([NOW, {"temperature": "celsius"}, [entry], [], policy])
+    with opened(tmp_path, NOW) as loader, loader.store.database.transaction() as connection:
+        connection.execute("INSERT INTO inbox VALUES (NULL, ?, ?)", (zlib.crc32(body), body))
+    with opened(tmp_path, NOW) as loader:
+        (pairs,) = loader.engine.pairs("lstm")
+        assert pairs.forecast[0].tolist() == [20.5, 21.0]
 
 
 def test_format_2_opens_whole(tmp_path):
