@@ -82,13 +82,18 @@ def against_peers(folder, form, step, runs):
     for name in ("Polars", "DuckDB"):
         commands[name] = ["-m", f"benchmarks.{name.lower()}_peer", readings, forecasts, step // 1000]
     outputs = [folder / f"scores{number}.csv" for number in range(len(commands))]
-    rounds = [list(map(run, commands.values(), outputs)) for _ in range(1 + runs)][1:]
+    programs, rounds = list(zip(commands.values(), outputs, strict=True)), []
+    for number in range(1 + runs):
+        # The program that follows DuckDB is a little slower, so the other two swap places each round.
+        order = (1, 0, 2) if number % 2 else (0, 1, 2)
+        measured = {place: run(*programs[place]) for place in order}
+        rounds.append([measured[place] for place in range(len(programs))])
     (paired,) = {compare(outputs[0], output) for output in outputs[1:]}
     print(
         f"| {paired:,} pairs from {form}, {os.cpu_count()} cores | seconds | CPU seconds | peak MB | time |"
     )
     print("|---|--:|--:|--:|--:|")
-    figures = np.median(rounds, axis=0)
+    figures = np.median(rounds[1:], axis=0)
     for name, (seconds, cpu, peak) in zip(commands, figures, strict=True):
         print(f"| {name} | {seconds:.2f} | {cpu:.2f} | {peak:,.0f} | {seconds / figures[0, 0]:.2f}x |")
     print(flush=True)
@@ -160,7 +165,7 @@ def main():
     parser.add_argument("--small", action="store_true")
     parser.add_argument("--pairs", type=int, default=400_000 if is_small else 10_000_000)
     parser.add_argument("--sensors", type=int, default=1000)
-    parser.add_argument("--runs", type=int, default=1 if is_small else 5)
+    parser.add_argument("--runs", type=int, default=1 if is_small else 6)
     parser.add_argument("--only", choices=["evaluate", "readers"])
     options = parser.parse_args()
     with TemporaryDirectory() as folder:

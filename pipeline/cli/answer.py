@@ -175,7 +175,7 @@ class Answer:
                 self._tables.print()
             else:
                 text.seek(0)
-                shutil.copyfileobj(text, sys.stdout.buffer)
+                shutil.copyfileobj(text, sys.stdout.buffer, 1 << 20)
                 sys.stdout.buffer.flush()
         for line in self._failures:
             tell(f"failed: {line}")

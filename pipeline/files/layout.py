@@ -97,7 +97,7 @@ class Chunk:
 
 def runs_of(cells: pl.Series) -> tuple[pl.Series, Ints]:
     """The cells without immediate repeats, and how often each is repeated."""
-    runs = cells.rechunk().rle().struct.unnest()
+    runs = cells.rle().struct.unnest()
     return runs["value"], runs["len"].to_numpy()
 
 

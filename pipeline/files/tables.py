@@ -93,8 +93,8 @@ class TableFile:
                 raise InputError(f"the column {top.columns[column]!r} is nested; write a value a row")
         self._rows, size = table.select(pl.len()).collect().item(), _PARQUET_CELLS // max(len(layout.used), 6)
         used = table.select(pl.nth(column).alias(str(column)) for column in layout.kept)
-        for row in range(0, self._rows, size):  # `collect_batches` is no faster, and takes far more memory
-            cells = used[row : row + size].collect()
+        for row in range(0, self._rows, size):  # streaming is no faster, and takes far more memory
+            cells = used[row : row + size].collect(engine="in-memory")
             yield Chunk(layout, cells, np.arange(row + 1, row + len(cells) + 1))
 
 
