@@ -1,6 +1,5 @@
 """Feeds files to the engine, shows progress, and tells on standard error what was read and dropped."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
@@ -14,7 +13,7 @@ from pipeline.core.batches import Forecasts, Readings
 from pipeline.core.clock import BEGINNING, wall_time
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
-from pipeline.core.work import consume_in_thread
+from pipeline.core.work import consume_in_thread, finish
 from pipeline.engine import Engine, Receipt
 from pipeline.files.checks import check_files
 from pipeline.files.forecast_rows import Blanks
@@ -82,8 +81,12 @@ def feed(
             yield partial(_tell_remarks, path, log)
 
     with closing(steps()) as calls:
-        # polars and numpy release the GIL, so the next chunk is read while a second thread adds this one.
-        deque(map(call, calls) if read_first else consume_in_thread(call, calls), maxlen=0)
+        if read_first:
+            for step in calls:
+                step()
+        else:
+            # polars and numpy release the GIL, so the next chunk is read while a second thread adds this one.
+            finish(consume_in_thread(call, calls))
     check_files(options, logs)
     # Empty cells go last, so that a real value for the same point in another row wins.
     taken["forecast"] += sum(int(add(facts).accepted().sum()) for facts in blanks.due())
