@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.arrays import Bools, Ints, groups, has_value
+from pipeline.core.arrays import Bools, Floats, Ints, groups, has_value
 from pipeline.core.batches import Batch, Forecasts, Names, Readings
 from pipeline.core.clock import BEGINNING
 from pipeline.core.drops import Reason
@@ -94,16 +94,8 @@ class Shards:
             receipt.drop(Reason.TOO_MANY_SENSORS, is_given & (number < 0))
             duplicate, conflict = np.zeros((2, *is_given.shape), bool)
             for shard, slot, rows in self._by_shard(number):
-                time, values, is_outside = take((part.time, part.values, outside), rows)
-                for log, belongs in ((shard.readings, ~is_outside), (shard.outliers, is_outside)):
-                    if belongs.any():
-                        own = values if belongs.all() else np.where(belongs, values, np.nan)
-                        if (is_repeat := np.logical_or(*(marks := log.add(slot, time, own)))).any():
-                            duplicate[:, rows] |= marks[0]
-                            conflict[:, rows] |= marks[1]
-                        if log is shard.readings:
-                            is_new = (~np.isnan(own) & ~is_repeat).any(axis=0)
-                            self._readings_changed(shard, slot[is_new], time[is_new])
+                if marks := self._add_to_shard(shard, slot, *take((part.time, part.values, outside), rows)):
+                    duplicate[:, rows], conflict[:, rows] = marks
             self._drop_repeats(receipt, part, duplicate, conflict)
         return receipt
 
@@ -124,6 +116,20 @@ class Shards:
         if self._context.history:
             self._context.history.append("clock_offsets", batch.select(is_new))
         return batch.select(is_new)
+
+    def _add_to_shard(
+        self, shard: Sensors, slot: Ints, time: Ints, values: Floats, outside: Bools
+    ) -> tuple[Bools, Bools] | None:
+        """Add readings. Returns masks of the duplicates and of the conflicts; None if there are none."""
+        duplicate, conflict = np.zeros((2, *values.shape), bool)
+        for log, belongs in ((shard.readings, ~outside), (shard.outliers, outside)):
+            if belongs.any():
+                marks = log.add(slot, time, np.where(belongs, values, np.nan))
+                duplicate |= marks[0]
+                conflict |= marks[1]
+        is_new = ~(np.isnan(values) | outside | duplicate | conflict).all(axis=0)
+        self._readings_changed(shard, slot[is_new], time[is_new])
+        return (duplicate, conflict) if duplicate.any() or conflict.any() else None
 
     def _add_forecasts(self, receipt: Receipt[Forecasts], part: Forecasts) -> None:
         is_given = ~np.isnan(part.values)

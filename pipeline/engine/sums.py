@@ -105,13 +105,14 @@ class Accumulator:
         """`cell` is each point's cell, and `cells` is how many cells exist. Overwrites `baselines`."""
         error = forecast - observed
         paired = np.isfinite(error)
-        unpaired = None if paired.all() else ~(paired | np.isnan(forecast))
-        fields: int = Field.UNPAIRED if unpaired is None or not unpaired.any() else Field.QUANTILE_PAIRS
+        unpaired = ~(paired | np.isnan(forecast))
+        has_unpaired = unpaired.any()
+        fields: int = Field.QUANTILE_PAIRS if has_unpaired else Field.UNPAIRED
         if quantiles or self._events:
             fields = len(Field) + len(self._events) * len(EVENT_COUNTS)
         self._make_room(fields, cells)
         self._index: Ints = cell + self._offsets
-        if unpaired is not None and unpaired.any():
+        if has_unpaired:
             self._add(Field.UNPAIRED, self._index[unpaired])
             self._add(Field.NONFINITE, self._index[forecast == np.inf])
             if late is not None:
