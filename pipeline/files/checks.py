@@ -10,9 +10,10 @@ from pipeline.core.arrays import Bools
 from pipeline.core.errors import InputError
 from pipeline.core.facts import Kind
 from pipeline.core.text import listing, quoted
-from pipeline.files.layout import QUANTILE_ROWS, Chunk
+from pipeline.files.layout import OUTPUT_TYPE, QUANTILE_ROWS, Chunk
 from pipeline.files.log import FileLog
 from pipeline.files.options import ReadOptions
+from pipeline.files.roles import key_of
 from pipeline.files.tables import Input
 
 _UNRELATED_HEADING = re.compile(
@@ -52,7 +53,7 @@ def check_sensors(chunk: Chunk, good: Bools, seen: dict[tuple[object, ...], str]
         cells = [chunk[role].alias(role) for role in ("sensor", "variable") if role in roles]
         rows = pl.DataFrame([*cells, chunk[column]]).filter(good).unique(maintain_order=True)
         for *series, name in rows.select(pl.all().cast(pl.String).str.strip_chars()).iter_rows():
-            if (headings[column], name) == ("output_type", "quantile"):  # as in a forecast hub's files
+            if name == "quantile" and key_of(headings[column]) == OUTPUT_TYPE:
                 raise InputError(QUANTILE_ROWS)
             if name and (first := seen.setdefault((headings[column], *series), name)) != name:
                 flags = (shlex.quote(f"sensor={headings[at]}") for at in (column, *roles.get("sensor", ())))

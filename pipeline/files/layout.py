@@ -21,6 +21,7 @@ from pipeline.files.labels import Label, LabelReader, Suffix, split_suffix
 from pipeline.files.options import ReadOptions
 from pipeline.files.roles import INDEXES, ROLES, VALUE_OF_KIND, Header, Roles, find_roles, key_of, squash
 
+OUTPUT_TYPE = "outputtype"  # a forecast hub's column, which says whether a row is a quantile
 QUANTILE_ROWS = "it has a row for each quantile; give each a column, such as temperature_q0.1"
 _BLANKS_MEAN_NO_VALUE = re.compile(r"^model,sensor,issued,time,.*,step,version\b|(temperature|humidity)_2m")
 """Headings of files whose empty cells mean no value and not NaN: those of `export` and Open-Meteo."""
@@ -142,9 +143,8 @@ class LayoutFinder:
             _refuse_dates_alone(layout)
         unused = () if "sensor" in roles and "sensor" in options.column else layout.unused
         identifiers = [at for at in unused if _IDENTIFIER.fullmatch(squash(headings[at].rpartition(".")[2]))]
-        return replace(
-            layout, identifiers=identifiers + [at for at in layout.unused if keys[at] == "outputtype"]
-        )
+        identifiers += [at for at in layout.unused if is_forecast and keys[at] == OUTPUT_TYPE]
+        return replace(layout, identifiers=identifiers)
 
     def _values(self, header: Header, keys: Sequence[str], roles: Roles) -> list[ValueColumn]:
         """The columns of values. Removes from `roles` those that turn out to be values or not needed."""

@@ -155,7 +155,8 @@ def test_a_table_parted_by_spaces_is_told_what_would_do(read):
 
 
 @pytest.mark.parametrize(
-    ("headings", "cells"), [("quantile", "0.1"), ("output_type,output_type_id", "quantile,0.1")]
+    ("headings", "cells"),
+    [("quantile", "0.1"), ("output_type,output_type_id", "quantile,0.1"), ("Output Type", "quantile")],
 )
 def test_a_row_for_each_quantile_is_not_scored_as_the_forecast(read, headings, cells):
     with pytest.raises(InputError, match="a row for each quantile"):
@@ -168,6 +169,10 @@ def test_rows_of_quantiles_are_found_below_many_others(read):
     assert len(read(text.replace("quantile", "mean"), "forecast").values) == 501
     with pytest.raises(InputError, match="a row for each quantile"):
         read(text, "forecast")
+
+
+def test_readings_may_have_any_output_type(read):
+    assert len(read(f"sensor,time,output_type,temperature\na,{AT},raw,1\na,{LATER},mean,2").values) == 2
 
 
 def test_the_sensor_flag_needs_a_choice_among_probes(read):
