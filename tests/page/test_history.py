@@ -86,6 +86,8 @@ def test_the_address_holds_the_whole_view(url, visit):
     expect(page.locator("#score-table")).to_be_visible()
     page.click("[data-sort=bias]")
     page.fill("#search", "r")
+    # Playwright learns of a new address a moment after the page has set it.
+    expect(page).to_have_url(re.compile(r"[#&]search=r(&|$)"))
     copy = visit(page.url)
     expect(copy.locator("#score-table")).to_be_visible()
     for control, value in (choices | {"#search": "r", "#sensor": page.input_value("#sensor")}).items():
